@@ -1,0 +1,39 @@
+"""The table that turns token ids into vectors."""
+
+import numpy as np
+
+from numformer.core import Array, Layer, Parameter, Seed
+from numformer.layers._checks import check_ids, check_sizes
+from numformer.layers.sums import as_rows
+
+
+class Embedding(Layer):
+    """y = weight[ids] * scale, taking ids of any shape (...) to vectors (..., D)."""
+
+    def __init__(
+        self, vocab_size: int, d_model: int, *, scale: float = 1.0, rng: Seed = None
+    ) -> None:
+        check_sizes(vocab_size=vocab_size, d_model=d_model)
+        self.scale = float(scale)
+        self.weight = random_table(vocab_size, d_model, rng)  # (V, D)
+
+    def forward(self, ids: Array) -> Array:
+        check_ids(ids, len(self.weight.value))
+        self.remember(ids)
+        y: Array = self.weight.value[ids] * self.scale
+        return y
+
+    def backward(self, d_y: Array) -> None:
+        (ids,) = self.recall()
+        # A token that occurs twice must get both gradients, and `grad[ids] += d` keeps only one.
+        # So sort equal ids next to each other and sum each run: np.add.at, but much faster.
+        order = np.argsort(ids, axis=None, kind="stable")  # (N,)
+        used_ids, run_starts = np.unique(ids.ravel()[order], return_index=True)
+        d_rows = np.add.reduceat(as_rows(d_y)[order], run_starts)  # (distinct ids, D)
+        self.weight.grad[used_ids] += d_rows * self.scale
+
+
+def random_table(rows: int, d_model: int, rng: Seed) -> Parameter:
+    """(rows, D) random vectors, each of length about 1."""
+    table = np.random.default_rng(rng).standard_normal((rows, d_model), np.float32)
+    return Parameter(table * d_model**-0.5)

@@ -1,0 +1,31 @@
+"""Softmax: from any scores to weights that are positive and sum to one."""
+
+import numpy as np
+
+from numformer.core import Array, Layer
+from numformer.layers._checks import check_hide
+from numformer.layers.sums import row_dot, row_max, row_sum
+
+
+class Softmax(Layer):
+    """y = exp(x) / sum(exp(x)) along the last axis. Where `hide` is True, y is exactly 0."""
+
+    def forward(self, x: Array, *, hide: Array | None = None) -> Array:
+        if hide is not None:
+            check_hide(hide, x.shape)
+            x = np.where(hide, -np.inf, x)  # exp(-inf) = 0
+        # Shifting a row changes nothing, and with its largest score at 0, exp cannot overflow.
+        peak = row_max(x)
+        peak[peak == -np.inf] = 0  # a row that is all hidden has no largest score
+        y: Array = np.exp(x - peak)
+        # A row's sum includes exp(0) = 1, unless it is all hidden: then it stays all zeros.
+        y /= np.maximum(row_sum(y), 1)
+        self.remember(y)
+        return y
+
+    def backward(self, d_y: Array) -> Array:
+        (y,) = self.recall()
+        # dy_j/dx_i = y_j * ([i == j] - y_i), so d_x_i = y_i * (d_y_i - sum_j d_y_j * y_j).
+        d_x: Array = d_y - row_dot(d_y, y)
+        d_x *= y  # hidden places have y = 0, so they need no mask here
+        return d_x

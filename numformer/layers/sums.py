@@ -1,0 +1,53 @@
+"""Sums along rows and down columns. A "row" is the last axis, whatever comes before it.
+
+Each docstring gives the plain NumPy that the function equals. NumPy's own reductions restart
+their inner loop for every row, which is slow when there are thousands of short ones; a product
+with a vector of ones gives the same sums in one BLAS call.
+"""
+
+import numpy as np
+
+from numformer.core import Array
+
+
+def as_rows(x: Array) -> Array:
+    """(..., D) -> (N, D), without copying where the memory layout allows."""
+    return x.reshape(-1, x.shape[-1])
+
+
+def row_sum(x: Array) -> Array:
+    """`x.sum(axis=-1, keepdims=True)`"""
+    sums: Array = as_rows(x) @ np.ones(x.shape[-1], x.dtype)
+    return sums.reshape(*x.shape[:-1], 1)
+
+
+def row_mean(x: Array) -> Array:
+    """`x.mean(axis=-1, keepdims=True)`"""
+    return row_sum(x) / float(x.shape[-1])
+
+
+def row_dot(a: Array, b: Array) -> Array:
+    """`(a * b).sum(axis=-1, keepdims=True)`"""
+    dots: Array = np.einsum("...i,...i->...", a, b)
+    return dots[..., None]
+
+
+def row_max(x: Array) -> Array:
+    """`x.max(axis=-1, keepdims=True)`"""
+    # Finding where each maximum is, and fetching it, is several times faster on short rows.
+    rows = as_rows(x)
+    peaks: Array = rows[np.arange(len(rows)), rows.argmax(axis=-1)]
+    return peaks.reshape(*x.shape[:-1], 1)
+
+
+def column_sum(x: Array) -> Array:
+    """`as_rows(x).sum(axis=0)`"""
+    rows = as_rows(x)
+    sums: Array = np.ones(len(rows), x.dtype) @ rows
+    return sums
+
+
+def column_dot(a: Array, b: Array) -> Array:
+    """`as_rows(a * b).sum(axis=0)`"""
+    dots: Array = np.einsum("ni,ni->i", as_rows(a), as_rows(b))
+    return dots
