@@ -3,8 +3,7 @@
 import numpy as np
 
 from numformer.core import Array
-
-PAD_ID = 0
+from numformer.special_tokens import PAD_ID
 
 
 def padding_mask(ids: Array) -> Array:

@@ -1,0 +1,6 @@
+"""Writing a translation token by token: the searches, and the cache that speeds them up."""
+
+from numformer.decoding.search import beam_search, greedy_search
+from numformer.decoding.steppers import CachedStepper, Stepper, UncachedStepper
+
+__all__ = ["CachedStepper", "Stepper", "UncachedStepper", "beam_search", "greedy_search"]

@@ -1,0 +1,57 @@
+"""What all optimisers have in common."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from numformer.core import Array, Parameter, check_shapes
+from numformer.threads import for_each_parameter
+
+
+class Optimizer:
+    """Turns gradients into changes of the weights. A subclass writes `update`.
+
+    A schedule works by setting `lr` before each step.
+    """
+
+    def __init__(self, parameters: Iterable[Parameter], lr: float, buffers: int) -> None:
+        if not lr >= 0:
+            raise ValueError(f"lr must be 0 or more, not {lr!r}")
+        self.parameters = list(dict.fromkeys(parameters))  # a tied Parameter is updated once
+        self.lr = lr
+        self.steps = 0
+        # What is carried from one step to the next: `buffers` arrays for each Parameter.
+        self.state = {
+            parameter: [
+                np.zeros(parameter.value.shape, parameter.value.dtype) for _ in range(buffers)
+            ]
+            for parameter in self.parameters
+        }
+
+    def update(self, parameter: Parameter) -> None:
+        """Change `parameter.value` in place, given `parameter.grad`."""
+        raise NotImplementedError
+
+    def step(self) -> None:
+        """Update every Parameter. The gradients are left as they are."""
+        self.steps += 1
+        for_each_parameter(self.update, self.parameters)
+
+    def state_dict(self) -> dict[str, Array]:
+        """A copy of all that is needed to carry on after a pause."""
+        copies = {name: buffer.copy() for name, buffer in self._buffers().items()}
+        return {"steps": np.array(self.steps), **copies}
+
+    def load_state_dict(self, state: Mapping[str, Array]) -> None:
+        buffers = self._buffers()
+        check_shapes(state, {"steps": (), **{name: b.shape for name, b in buffers.items()}})
+        self.steps = int(state["steps"])
+        for name, buffer in buffers.items():
+            buffer[...] = state[name]
+
+    def _buffers(self) -> dict[str, Array]:
+        return {
+            f"{index}.{slot}": buffer
+            for index, parameter in enumerate(self.parameters)
+            for slot, buffer in enumerate(self.state[parameter])
+        }

@@ -1,0 +1,16 @@
+"""Sentences of different lengths as one rectangular array."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from numformer.core import Array
+from numformer.special_tokens import PAD_ID
+
+
+def pad(sentences: Sequence[Sequence[int]]) -> Array:
+    """(B, longest). Short sentences are filled up with padding on the right."""
+    ids = np.full((len(sentences), max(map(len, sentences))), PAD_ID, np.int64)
+    for row, sentence in zip(ids, sentences, strict=True):
+        row[: len(sentence)] = sentence
+    return ids

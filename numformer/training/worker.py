@@ -1,0 +1,103 @@
+"""One thread's part of a training step."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from numformer.core import Array, named_layers
+from numformer.layers import CrossEntropy, Identity
+from numformer.model import Transformer
+from numformer.special_tokens import PAD_ID
+from numformer.surgery import replicate
+
+# Sizes, in elements, at which the arrays of a pass still fit in the processor's cache.
+ACTIVATION_SIZE = 2**17
+MIN_TOKENS = 512  # but with fewer rows than this, matrix products lose more than the cache gains
+LOGITS_SIZE = 2**20
+MIN_LOGIT_ROWS = 256
+
+
+class Worker:
+    """A replica of the model that shares its weights and keeps its own activations."""
+
+    def __init__(self, model: Transformer, label_smoothing: float, share_gradients: bool) -> None:
+        self.config = model.config
+        self.body: Any = replicate(model, share_gradients=share_gradients)
+        self.twins = dict(zip(model.parameters(), self.body.parameters(), strict=True))
+        self.layers = [layer for _, layer in named_layers(self.body)]
+        self.generators = [
+            (layer, name)
+            for layer in self.layers
+            for name, held in vars(layer).items()
+            if isinstance(held, np.random.Generator)
+        ]
+        # The logits are by far the largest array of a step. With the last layer taken off, the
+        # body stops short of them, and they can be made for real tokens only, a few at a time.
+        self.output, self.body.output = self.body.output, Identity()
+        self.criterion = CrossEntropy(label_smoothing)
+
+    def prepare(self, training: bool, rng: np.random.Generator) -> None:
+        """Clear the gradients, and have all dropout draw from `rng`."""
+        self._follow_model(training)
+        for twin in self.twins.values():
+            twin.grad.fill(0)
+        for layer, name in self.generators:
+            setattr(layer, name, rng)
+
+    def learn(
+        self, source_ids: Array, decoder_input_ids: Array, target_ids: Array, real_tokens: int
+    ) -> float:
+        """Add these sentences' share of the gradient of a batch with `real_tokens` targets.
+
+        Returns their share of its loss.
+        """
+        loss = 0.0
+        for sentences in self._passes(source_ids, target_ids):
+            targets = target_ids[sentences]
+            decoded = self.body.forward(source_ids[sentences], decoder_input_ids[sentences])
+            d_decoded = np.zeros_like(decoded)  # (B, T, D)
+            for places in self._real_places(targets):
+                logits = self.output.forward(decoded[places])  # (N, V)
+                share = len(logits) / real_tokens
+                loss += share * self.criterion.forward(logits, targets[places])
+                d_decoded[places] = self.output.backward(self.criterion.backward(share))
+            self.body.backward(d_decoded)
+        return loss
+
+    def total_loss(self, source_ids: Array, decoder_input_ids: Array, target_ids: Array) -> float:
+        """The loss without dropout, summed over real tokens."""
+        self._follow_model(training=False)
+        loss = 0.0
+        for sentences in self._passes(source_ids, target_ids):
+            targets = target_ids[sentences]
+            decoded = self.body.forward(source_ids[sentences], decoder_input_ids[sentences])
+            for places in self._real_places(targets):
+                logits = self.output.forward(decoded[places])
+                loss += len(logits) * self.criterion.forward(logits, targets[places])
+        return loss
+
+    def _follow_model(self, training: bool) -> None:
+        for layer in self.layers:
+            layer.training = training
+        for parameter, twin in self.twins.items():
+            twin.value = parameter.value  # in case an optimiser replaced the array
+
+    def _passes(self, source_ids: Array, target_ids: Array) -> Iterator[slice]:
+        """Gradients add up, so a large shard can go through the model in several passes."""
+        tokens = max(MIN_TOKENS, ACTIVATION_SIZE // self.config.d_model)
+        length = max(source_ids.shape[1], target_ids.shape[1])
+        return _even_slices(len(target_ids), max(1, tokens // length))
+
+    def _real_places(self, target_ids: Array) -> Iterator[tuple[Array, Array]]:
+        """The (sentence, position) of every target that is not padding, in groups."""
+        sentence, position = np.nonzero(target_ids != PAD_ID)
+        rows = max(MIN_LOGIT_ROWS, LOGITS_SIZE // self.config.target_vocab_size)
+        return ((sentence[group], position[group]) for group in _even_slices(len(sentence), rows))
+
+
+def _even_slices(length: int, most: int) -> Iterator[slice]:
+    """Cut range(length) into as few equal slices as possible, each of at most `most`."""
+    count = math.ceil(length / most)
+    return (slice(i * length // count, (i + 1) * length // count) for i in range(count))
