@@ -1,0 +1,156 @@
+"""One examination: run a trial, and compare the gradient of every input and Parameter."""
+
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from numformer.core import named_layers
+from numformer.gradcheck import calling
+from numformer.gradcheck.compare import Comparison
+from numformer.gradcheck.state import differs
+from numformer.gradcheck.trial import Pass, Tensor, Trial, Unusable
+
+# Work is counted in elements measured, times the cost of a forward pass in small layers. It is
+# never counted in seconds, so that a check gives the same report on every machine.
+BUDGET = 16_000
+SMALL = (1024, 256, 64, 8)  # the sizes up to which every element is measured, as the budget allows
+
+
+@dataclass
+class Examination:
+    trial: Trial
+    first: Pass = field(default_factory=Pass)
+    comparisons: list[Comparison] = field(default_factory=list)
+    ignores_upstream: list[Tensor] = field(default_factory=list)
+    obstacle: str | None = None  # why nothing could be compared
+    exception: Exception | None = None
+
+    @property
+    def failures(self) -> list[Comparison]:
+        return [comparison for comparison in self.comparisons if not comparison.passed]
+
+    @property
+    def passed(self) -> bool:
+        return not (self.obstacle or self.first.modified or self.failures)
+
+
+def examine(trial: Trial, rng: np.random.Generator, *, quick: bool = False) -> Examination:
+    """`quick` relies on random directions: enough to see a mistake, though not to explain it."""
+    result = Examination(trial)
+    try:
+        result.first = trial.start(rng)
+        _check_repeatable(trial, result.first)
+        result.comparisons = [
+            Comparison(trial, tensor, gradient, rng)
+            for tensor, gradient in result.first.gradients.items()
+            if tensor.value.size
+        ]
+        _measure_rounding(result)
+        _check_accumulation(result, rng)
+    except Unusable as reason:
+        result.obstacle, result.comparisons = str(reason), []
+    except Exception as error:
+        result.obstacle, result.comparisons = describe_exception(trial.stage, error), []
+        result.exception = error
+
+    sizes = [comparison.numeric.size for comparison in result.comparisons]
+    allowance = 0 if quick else BUDGET / _cost(trial)
+    small = next((s for s in SMALL if sum(n for n in sizes if n <= s) <= allowance), 1)
+    for comparison in result.comparisons:
+        if comparison.numeric.size <= small:
+            comparison.measure_all()
+        else:
+            comparison.measure_sample(int(min(allowance / len(sizes) / 2, 48)))
+    return result
+
+
+def look_closer(failures: list[Comparison]) -> None:
+    """Fill in the numeric gradients of tensors that failed, to give the diagnosis more to go on."""
+    if not failures:
+        return
+    allowance = BUDGET / _cost(failures[0].trial)
+    for comparison in sorted(failures, key=lambda failure: failure.numeric.size):
+        if comparison.numeric.size <= min(allowance, 4096):
+            allowance -= comparison.numeric.size
+            comparison.measure_all()
+        elif comparison.wrong.any():  # the row of one wrong element, at least
+            width = comparison.numeric.shape[-1] if comparison.numeric.ndim else 1
+            start = int(comparison.wrong.argmax()) // width * width
+            comparison.measure(range(start, start + min(width, max(int(allowance) // 8, 4), 64)))
+            allowance -= min(width, 64)
+
+
+def _cost(trial: Trial) -> float:
+    tensors = [*trial.float_inputs.values(), *trial.parameters]
+    return len(named_layers(trial.layer)) + sum(tensor.value.size for tensor in tensors) / 2000
+
+
+def _check_repeatable(trial: Trial, first: Pass) -> None:
+    for tensor in list(first.gradients)[:1] * 3:
+        again = trial.output_at(tensor, ..., 0.0)
+        size = np.abs(again[np.isfinite(again)]).max(initial=0)
+        if differs(again, trial.flat_output) and not np.allclose(
+            again, trial.flat_output, rtol=0, atol=100 * trial.precision * size
+        ):
+            raise Unusable(
+                "forward gives another result each time, from randomness or state that cannot be "
+                "wound back, so the gradient cannot be measured. Create the generator once, in "
+                "__init__, and keep it as an attribute."
+            )
+
+
+def _measure_rounding(result: Examination) -> None:
+    """Backward is linear in the upstream gradient, so scaling that changes only the rounding."""
+    trial, factor = result.trial, 1.37
+    scaled = (leaf if leaf is None else leaf * factor for leaf in calling.leaves(trial.arguments))
+    gradients = trial.run(arguments=calling.rebuild(trial.arguments, scaled)).gradients
+    largest = max((comparison.largest_hand for comparison in result.comparisons), default=0)
+    for comparison in result.comparisons:
+        again = gradients.get(comparison.tensor)
+        if comparison.defect or again is None or np.shape(again) != comparison.hand.shape:
+            continue
+        if trial.arguments and comparison.largest_hand and np.all(again == comparison.hand):
+            result.ignores_upstream.append(comparison.tensor)
+        gap = float(np.abs(again / factor - comparison.hand).max())
+        if trial.arguments and gap < 1e-5 * largest:  # any more than that is no rounding
+            only_noise = gap > 1e-3 * comparison.largest_hand or gap < 1e-5 * comparison.largest_hand
+            comparison.rounding = 8 * gap if only_noise else 0.0
+
+
+def _check_accumulation(result: Examination, rng: np.random.Generator) -> None:
+    """Run again with something in every `.grad`. It should still be there afterwards."""
+    comparisons = [c for c in result.comparisons if c.tensor.parameter and not c.defect]
+    sizes = {c.tensor: max(c.largest_hand, 1e6 * c.rounding) or 1.0 for c in comparisons}
+    before = {tensor: size * rng.uniform(1, 2, tensor.value.shape) for tensor, size in sizes.items()}
+    after = result.trial.run(grads=before)
+    if after.backward_drew and not result.first.backward_drew:
+        return
+    for comparison in comparisons:
+        tensor = comparison.tensor
+        allowed = 1e-5 * sizes[tensor] + comparison.rounding
+        added = np.abs(after.gradients[tensor] - before[tensor] - comparison.hand) <= allowed
+        replaced = np.abs(after.gradients[tensor] - comparison.hand) <= allowed
+        if not added.all():
+            comparison.not_added = "overwritten" if (added | replaced).all() else "other"
+
+
+def describe_exception(stage: str, error: Exception) -> str:
+    """The exception, with the last line of the layer's own code that it passed through."""
+    package = Path(__file__).parent.parent
+    frames = traceback.extract_tb(error.__traceback__)
+    for hidden in (
+        [package / "gradcheck", Path(np.__file__).parent],
+        [package / "layers", package / "model", package / "core.py"],
+    ):
+        shown = [f for f in frames if not any(map(Path(f.filename).is_relative_to, hidden))]
+        if not shown:
+            break
+        frames = shown
+    text = f"{stage} raised {type(error).__name__}: {str(error).strip()}"
+    frame = frames[-1]
+    if Path(frame.filename).is_relative_to(package / "gradcheck"):
+        return text
+    text += f"\n  {frame.filename}, line {frame.lineno}, in {frame.name}"
+    return f"{text}\n    {frame.line}" if frame.line else text
