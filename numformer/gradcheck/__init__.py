@@ -5,7 +5,7 @@ To read the code, start at check.py. It calls on the other files in this order:
     trial.py, state.py, calling.py   a float64 copy of the layer that can be replayed
     numeric.py                       finite differences, each with its own error bar
     compare.py, examine.py           hand-written against numeric: one tensor, then all
-    locate.py                        which child, or which wire between children, is wrong
+    locate.py, tap.py                which child, or which wire between children, is wrong
     diagnose.py, patterns.py, ...    what kind of mistake makes these numbers
     blind_spots.py                   what these inputs could have hidden
     report.py, render.py, plots.py   the result, as text, HTML and pictures

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,19 @@ def accepts(function: Callable[..., Any], count: int) -> bool:
     except ValueError:  # written in C, so there is no telling
         pass
     return True
+
+
+def by_position(
+    forward: Callable[..., Any], inputs: tuple[Any, ...], options: Mapping[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Turn `forward(x, memory=m)` into `forward(x, m)`, since backward may return a `d_memory`."""
+    options = dict(options)
+    for parameter in positional_parameters(forward)[len(inputs) :]:
+        value = options.get(parameter.name)
+        if not isinstance(value, np.ndarray) or parameter.kind == parameter.POSITIONAL_ONLY:
+            break
+        inputs += (options.pop(parameter.name),)
+    return inputs, options
 
 
 def input_names(forward: Callable[..., Any], inputs: Sequence[Any]) -> list[str]:

@@ -109,7 +109,9 @@ class Comparison:
 
         def excess(suspects: range) -> float:
             part = np.zeros(shape)
-            part.flat[suspects.start : suspects.stop] = direction.flat[suspects.start : suspects.stop]
+            part.flat[suspects.start : suspects.stop] = direction.flat[
+                suspects.start : suspects.stop
+            ]
             claimed = float(np.vdot(part, self.hand))
             slope = self.differences.slope(..., part, claimed, 1e-8 * norm)
             if slope.bend > 1e-2 * norm and slope.bend > 10 * slope.noise:

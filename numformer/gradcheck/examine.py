@@ -17,6 +17,11 @@ from numformer.gradcheck.trial import Pass, Tensor, Trial, Unusable
 BUDGET = 16_000
 SMALL = (1024, 256, 64, 8)  # the sizes up to which every element is measured, as the budget allows
 
+UNREPEATABLE = (
+    "forward gives another result each time, from randomness or state that cannot be wound back, "
+    "so the gradient cannot be measured. Create any generator once, and keep it as an attribute."
+)
+
 
 @dataclass
 class Examination:
@@ -94,11 +99,7 @@ def _check_repeatable(trial: Trial, first: Pass) -> None:
         if differs(again, trial.flat_output) and not np.allclose(
             again, trial.flat_output, rtol=0, atol=100 * trial.precision * size
         ):
-            raise Unusable(
-                "forward gives another result each time, from randomness or state that cannot be "
-                "wound back, so the gradient cannot be measured. Create the generator once, in "
-                "__init__, and keep it as an attribute."
-            )
+            raise Unusable(UNREPEATABLE)
 
 
 def _measure_rounding(result: Examination) -> None:
@@ -115,7 +116,9 @@ def _measure_rounding(result: Examination) -> None:
             result.ignores_upstream.append(comparison.tensor)
         gap = float(np.abs(again / factor - comparison.hand).max())
         if trial.arguments and gap < 1e-5 * largest:  # any more than that is no rounding
-            only_noise = gap > 1e-3 * comparison.largest_hand or gap < 1e-5 * comparison.largest_hand
+            only_noise = (
+                gap > 1e-3 * comparison.largest_hand or gap < 1e-5 * comparison.largest_hand
+            )
             comparison.rounding = 8 * gap if only_noise else 0.0
 
 
@@ -123,10 +126,10 @@ def _check_accumulation(result: Examination, rng: np.random.Generator) -> None:
     """Run again with something in every `.grad`. It should still be there afterwards."""
     comparisons = [c for c in result.comparisons if c.tensor.parameter and not c.defect]
     sizes = {c.tensor: max(c.largest_hand, 1e6 * c.rounding) or 1.0 for c in comparisons}
-    before = {tensor: size * rng.uniform(1, 2, tensor.value.shape) for tensor, size in sizes.items()}
+    before = {
+        tensor: size * rng.uniform(1, 2, tensor.value.shape) for tensor, size in sizes.items()
+    }
     after = result.trial.run(grads=before)
-    if after.backward_drew and not result.first.backward_drew:
-        return
     for comparison in comparisons:
         tensor = comparison.tensor
         allowed = 1e-5 * sizes[tensor] + comparison.rounding

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -36,6 +37,11 @@ class Report:
     notes: tuple[str, ...] = ()  # what this check could not see
     _sweep: Callable[[str], tuple[Array, Array]] | None = field(default=None, compare=False)
 
+    @property
+    def error(self) -> float:
+        """The largest error of any row that has one."""
+        return max((row.error for row in self.rows if not math.isnan(row.error)), default=0.0)
+
     def __bool__(self) -> bool:
         return self.passed  # or `assert check_gradients(...)` could never fail
 
@@ -64,7 +70,9 @@ class Report:
     def _row(self, name: str | None) -> Row:
         rows = [row for row in self.rows if name in (None, row.name)]
         if not self.rows:
-            raise ValueError(f"no gradient of {self.name} was measured, so there is nothing to draw")
+            raise ValueError(
+                f"no gradient of {self.name} was measured, so there is nothing to draw"
+            )
         if not rows:
             names = ", ".join(row.name for row in self.rows)
             raise ValueError(f"there is no row called {name!r}; choose from {names}")

@@ -121,11 +121,15 @@ def _can_be_copied(held: object) -> bool:
 def find_generators(root: object) -> list[Any]:
     """Every source of randomness that `root` may draw from: its own, its module's, the globals."""
     everything = reachable(root)
-    classes = {base for held in everything if _has_own_attributes(held) for base in type(held).mro()}
+    classes = {
+        base for held in everything if _has_own_attributes(held) for base in type(held).mro()
+    }
     members = [member for cls in classes for member in vars(cls).values()]
     functions = [held for held in everything + members if isinstance(held, FunctionType)]
     modules = {id(function.__globals__): function.__globals__ for function in functions}
-    candidates = everything + members + [held for names in modules.values() for held in names.values()]
+    candidates = (
+        everything + members + [held for names in modules.values() for held in names.values()]
+    )
     candidates += [default for function in functions for default in function.__defaults__ or ()]
     found = {
         id(held): held
@@ -133,6 +137,10 @@ def find_generators(root: object) -> list[Any]:
         if isinstance(held, _GENERATORS) and not isinstance(held, random.SystemRandom)
     }
     return [np.random, random, *found.values()]
+
+
+def holds_generator(root: object) -> bool:
+    return any(isinstance(held, _GENERATORS) for held in reachable(root))
 
 
 def get_state(generator: Any) -> Any:
@@ -159,6 +167,26 @@ def random_state_kept(root: object) -> Iterator[None]:
     finally:
         for generator, state in states:
             set_state(generator, state)
+
+
+@contextmanager
+def unseeded_generators_seeded(active: bool) -> Iterator[None]:
+    """A last resort, for a forward pass that calls `np.random.default_rng()` afresh each time.
+
+    Meanwhile, such a generator takes its seed from NumPy's global one, which can be wound back.
+    """
+    real = np.random.default_rng
+
+    def default_rng(seed: Any = None) -> np.random.Generator:
+        return real(np.random.randint(2**31 - 1) if seed is None else seed)
+
+    if active:
+        vars(np.random)["default_rng"] = default_rng
+    try:
+        yield
+    finally:
+        if active:
+            vars(np.random)["default_rng"] = real
 
 
 class Snapshot:

@@ -22,6 +22,7 @@ class Tensor:
     name: str
     value: Array
     parameter: Parameter | None = None
+    is_wire: bool = False  # true for a nudge to a child's output, while the wiring is traced
 
 
 @dataclass
@@ -41,8 +42,10 @@ class Trial:
 
     def __init__(self, layer: Layer, inputs: Sequence[Any], options: Mapping[str, Any]) -> None:
         given = tuple(calling.as_input(value) for value in inputs)
-        self.layer, given, self.options = float64_copy((layer, given, dict(options)))
-        self.inputs = calling.copied(given)
+        self.layer, given, options = float64_copy((layer, given, dict(options)))
+        self.positional = len(given)
+        given, self.options = calling.by_position(self.layer.forward, given, options)
+        self.inputs: tuple[Any, ...] = calling.copied(given)
         self.names = calling.input_names(self.layer.forward, self.inputs)
         self.values = calling.leaves(self.inputs)
         self.float_inputs = {
@@ -66,13 +69,29 @@ class Trial:
             size = min(float(np.abs(value).max(initial=0)), 1.0) or 1.0
             from_zero = size * rng.uniform(0.1, 0.3, value.shape) * rng.choice([-1, 1], value.shape)
             # Shrinking keeps a variance positive, and a fraction below 1.
-            value[...] = np.where(value == 0, from_zero, value * rng.uniform(0.55, 0.95, value.shape))
+            value[...] = np.where(
+                value == 0, from_zero, value * rng.uniform(0.55, 0.95, value.shape)
+            )
+
+    def move_inputs(self, names: Sequence[str], rng: np.random.Generator) -> None:
+        """Shift the named inputs by a small share of their size."""
+        for tensor in self.float_inputs.values():
+            if tensor.name in names and tensor.value.size:
+                size = float(np.median(np.abs(tensor.value))) or 1.0
+                tensor.value += 0.1 * size * rng.standard_normal(tensor.value.shape)
+
+    def fresh_copy(self) -> "Trial":
+        """A new trial that stands where this one started."""
+        self.snapshot.restore()
+        twin = Trial(self.layer, self.current_inputs(), self.options)
+        twin.positional = self.positional
+        return twin
 
     def start(self, rng: np.random.Generator) -> Pass:
         """Freeze the layer's state, learn how its backward is called, and make the first pass."""
         self.snapshot = Snapshot((self.layer, self.options))
         self.stage = "forward"
-        output = self.layer.forward(*self._arguments(), **calling.copied(self.options))
+        output = self.layer.forward(*self.current_inputs(), **calling.copied(self.options))
         floats = [np.array(leaf) for leaf in calling.leaves(output) if calling.is_float(leaf)]
         if not floats:
             found = getattr(output, "dtype", type(output).__name__)
@@ -116,10 +135,12 @@ class Trial:
         for tensor in self.parameters:
             assert tensor.parameter is not None
             tensor.parameter.grad[...] = (grads or {}).get(tensor, 0)
-        inputs, options = self._arguments(), calling.copied(self.options)
+        inputs, options = self.current_inputs(), calling.copied(self.options)
         upstream = calling.copied(self.arguments if arguments is None else arguments)
         watched = [
-            *zip([f"its input `{name}`" for name in self.names], calling.leaves(inputs), strict=True),
+            *zip(
+                [f"its input `{name}`" for name in self.names], calling.leaves(inputs), strict=True
+            ),
             *((f"its option `{name}`", value) for name, value in options.items()),
             *((f"the parameter `{tensor.name}`", tensor.value) for tensor in self.parameters),
             *(("the upstream gradient", value) for value in calling.leaves(upstream)),
@@ -154,11 +175,13 @@ class Trial:
                 raise Unusable("No input is floating-point. Convert it with `.astype(float)`.")
             return {}
         arrays = [i for i in floats if isinstance(self.values[i], np.ndarray)]
+        positional = len(calling.leaves(self.inputs[: self.positional]))
         needed = [
             i
             for i in floats
             if i == 0
-            or not calling.may_be_constant(self.names[i], self.values[i], is_loss=self.is_loss)
+            or i < positional
+            and not calling.may_be_constant(self.names[i], self.values[i], is_loss=self.is_loss)
         ]
         everything = list(range(len(self.values)))
         matched = calling.match_gradients(returned, [everything, floats, arrays, needed])
@@ -174,7 +197,7 @@ class Trial:
             if i in needed or np.any(matched.get(i))
         }
 
-    def _arguments(self) -> tuple[Any, ...]:
+    def current_inputs(self) -> tuple[Any, ...]:
         """Fresh copies of the inputs as they now stand, which forward is free to spoil."""
         values = list(self.values)
         for position, tensor in self.float_inputs.items():
@@ -189,7 +212,7 @@ class Trial:
         tensor.value[where] = saved + shift
         try:
             options = calling.copied(self.options)
-            output = _flatten(self.layer.forward(*self._arguments(), **options))
+            output = _flatten(self.layer.forward(*self.current_inputs(), **options))
         except Exception:  # the step left the values that forward accepts
             output = np.empty(0)
         finally:

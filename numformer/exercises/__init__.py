@@ -1,0 +1,1 @@
+"""Material for practice: wrong layers to study, and exercises built on them."""

@@ -1,0 +1,74 @@
+"""A layer together with its inputs, and reading such cases from a user's file."""
+
+import runpy
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numformer.core import Layer
+from numformer.errors import InputError
+from numformer.gradcheck.check import check_gradients
+from numformer.gradcheck.examine import describe_exception
+from numformer.gradcheck.function import check_function
+from numformer.gradcheck.report import Report
+
+_EXAMPLE = "def cases(): yield MyLayer(), x"
+
+
+class Case(NamedTuple):
+    """A layer, and what to call it with: `layer.forward(*inputs, **options)`."""
+
+    layer: Layer
+    inputs: tuple[Any, ...]
+    options: dict[str, Any]
+
+    def check(self) -> Report:
+        return check_gradients(self.layer, *self.inputs, **self.options)
+
+
+def check_file(path: Path) -> Iterator[Report]:
+    """Run a Python file, and check each tuple that its `cases()` yields.
+
+    A tuple is `(layer, *inputs)` or `(function, gradient, *inputs)`, and may end in a dict of
+    keyword options.
+    """
+    folder = str(path.resolve().parent)
+    sys.path.insert(0, folder)  # as `python FILE` would, so that it can import its neighbours
+    try:
+        for subject, *arguments in _read_cases(path):
+            options = arguments.pop() if arguments and isinstance(arguments[-1], dict) else {}
+            check = check_gradients if isinstance(subject, Layer) else check_function
+            yield check(subject, *arguments, **options)
+    finally:
+        sys.path.remove(folder)
+
+
+def _read_cases(path: Path) -> list[tuple[Any, ...]]:
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    try:
+        function = runpy.run_path(str(path), run_name="numformer_cases").get("cases")
+        found = function() if callable(function) else None
+        if _is_case(found):
+            found = [found]  # `return` in place of `yield`
+        cases = list(found) if isinstance(found, Iterable) else []
+    except SyntaxError as error:
+        raise InputError(f"{error.filename or path}, line {error.lineno}: {error.msg}") from None
+    except (Exception, SystemExit) as error:
+        raise InputError(describe_exception(str(path), error)) from None
+    if not cases:
+        raise InputError(f"{path} must say what to check, as in `{_EXAMPLE}`")
+    for number, case in enumerate(cases, start=1):
+        if not _is_case(case):
+            raise InputError(
+                f"case {number} of {path} must be a tuple of a Layer instance and its inputs, "
+                f"as in `{_EXAMPLE}`, or of a function, its gradient and their inputs"
+            )
+    return cases
+
+
+def _is_case(case: object) -> bool:
+    if not isinstance(case, tuple) or len(case) < 2:
+        return False
+    return isinstance(case[0], Layer) or (callable(case[0]) and callable(case[1]))

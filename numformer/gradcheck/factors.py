@@ -1,0 +1,102 @@
+"""Putting a name to a constant factor: 0.25 is 1/batch, and 2.83 is sqrt(d_k)."""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from numformer.core import named_layers
+from numformer.gradcheck import calling
+from numformer.gradcheck.trial import Trial
+
+_MEAN = "a mean was probably taken where a sum belongs"
+_SUM = "forward probably takes a mean, and backward forgot to divide"
+_EITHER = "a scaling in forward is probably missing from backward, or is applied twice"
+
+
+def explain_factor(factor: float, trial: Trial) -> str | None:
+    """What `factor` equals, and the mistake that this suggests. None if it is nothing we know."""
+    matches = [
+        (name, cause)
+        for value, name, cause in _candidates(trial)
+        if math.isclose(abs(factor), value, rel_tol=2e-5) and not math.isclose(value, 1)
+    ]
+    if not matches:
+        return None
+    names = list(dict.fromkeys(name for name, _ in matches))[:2]
+    certain = (
+        len({cause for _, cause in matches}) == 1 and abs(round(math.log2(abs(factor)), 4)) != 1
+    )
+    cause = matches[0][1] if certain else "look for a factor that only one of the two passes has"
+    return f"{abs(factor):.4g} is {', and also '.join(names)}: {cause}."
+
+
+def _candidates(trial: Trial) -> Iterator[tuple[float, str, str]]:
+    for name, value in _settings(trial):
+        if 0 < value < 1:
+            yield 1 - value, f"1 - {name}", _EITHER
+            yield 1 / (1 - value), f"1/(1 - {name})", _EITHER
+        yield value, name, _EITHER
+        yield 1 / value, f"1/{name}", _EITHER
+    counts = list(_counts(trial))
+    for count, meaning in counts:
+        yield 1 / count, f"1/{count}, where {count} is {meaning}", _MEAN
+        yield count, meaning, _SUM
+    for width, meaning in _widths(trial):
+        yield math.sqrt(width), f"sqrt({width}), where {width} is {meaning}", _EITHER
+        yield 1 / math.sqrt(width), f"1/sqrt({width}), where {width} is {meaning}", _EITHER
+    for ids in filter(calling.is_ids, trial.values):
+        if real := np.count_nonzero(ids):
+            cause = "one pass probably counts the padding in its mean, and the other does not"
+            yield real / ids.size, f"{real}/{ids.size}, the share of ids that are not 0", cause
+            yield ids.size / real, f"{ids.size}/{real}, all ids over those that are not 0", cause
+
+
+def _settings(trial: Trial) -> Iterator[tuple[str, float]]:
+    """The positive numbers that the layer keeps or is given: a rate, a scale, a temperature."""
+    held = [*vars(trial.layer).items(), *trial.options.items()]
+    held += zip(trial.names, trial.values, strict=True)
+    held += [(tensor.name, tensor.value) for tensor in trial.parameters]
+    found: dict[float, str] = {}
+    for name, value in held:
+        if calling.is_float(value) and np.size(value) == 1 and np.ravel(value)[0] > 0:
+            found.setdefault(float(np.ravel(value)[0]), f"`{name}`")
+    return ((name, value) for value, name in found.items())
+
+
+def _counts(trial: Trial) -> Iterator[tuple[int, str]]:
+    """The numbers that a mean might divide by. Each is given once, under its likeliest meaning."""
+    found: dict[int, str] = {}
+    for name, value in zip(trial.names, trial.values, strict=True):
+        if not isinstance(value, np.ndarray) or not value.size:
+            continue
+        if value.ndim > 1:
+            found.setdefault(len(value), "the batch size")
+        for axis, size in enumerate(value.shape):
+            found.setdefault(size, f"the size of axis {axis} of `{name}`")
+        if value.ndim > 2:
+            found.setdefault(math.prod(value.shape[:-1]), f"the number of rows in `{name}`")
+        found.setdefault(value.size, f"the number of elements in `{name}`")
+        if calling.is_ids(value) and value.any():
+            found.setdefault(int(np.count_nonzero(value)), f"the count of non-zero `{name}`")
+    return iter(found.items())
+
+
+def _widths(trial: Trial) -> Iterator[tuple[int, str]]:
+    """The numbers whose square root a Transformer scales by."""
+    arrays = [tensor.value for tensor in trial.float_inputs.values()]
+    arrays = arrays[:1] or trial.outputs[:1]
+    width = arrays[0].shape[-1] if arrays[0].ndim else 1
+    heads = {count for _, count in head_counts(trial) if count > 1 and width % count == 0}
+    for count in heads:
+        yield width // count, "the width of one head (d_k)"
+    is_attention = len(trial.float_inputs) >= 3 and not heads
+    yield width or 1, "the width of a query (d_k)" if is_attention else "the width (d_model)"
+
+
+def head_counts(trial: Trial) -> Iterator[tuple[str, int]]:
+    for _, layer in named_layers(trial.layer):
+        for name, value in vars(layer).items():
+            if isinstance(value, int) and re.fullmatch("(n|num)?_?heads?|h", name.lower()):
+                yield name, value
