@@ -1,11 +1,14 @@
 """The encoder-decoder Transformer in pure NumPy, with every backward pass written by hand."""
 
 from numformer.core import Layer, Parameter
+from numformer.gradcheck import assert_gradients, check_function, check_gradients
 from numformer.layers import CrossEntropy, LayerNorm, Linear, MultiHeadAttention
 from numformer.model import Transformer, TransformerConfig
 from numformer.optim import SGD, Adam
 from numformer.surgery import swap_layers
+from numformer.text.reading import read_pairs
 from numformer.training import Trainer
+from numformer.translator import Translator, load
 
 __version__ = "0.1.0"
 
@@ -21,5 +24,11 @@ __all__ = [
     "Trainer",
     "Transformer",
     "TransformerConfig",
+    "Translator",
+    "assert_gradients",
+    "check_function",
+    "check_gradients",
+    "load",
+    "read_pairs",
     "swap_layers",
 ]

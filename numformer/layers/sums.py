@@ -5,6 +5,9 @@ their inner loop for every row, which is slow when there are thousands of short 
 with a vector of ones gives the same sums in one BLAS call.
 """
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
 from numformer.core import Array
@@ -17,7 +20,7 @@ def as_rows(x: Array) -> Array:
 
 def row_sum(x: Array) -> Array:
     """`x.sum(axis=-1, keepdims=True)`"""
-    sums: Array = as_rows(x) @ np.ones(x.shape[-1], x.dtype)
+    sums: Array = as_rows(x) @ _ones(x.shape[-1], x.dtype)
     return sums.reshape(*x.shape[:-1], 1)
 
 
@@ -34,16 +37,17 @@ def row_dot(a: Array, b: Array) -> Array:
 
 def row_max(x: Array) -> Array:
     """`x.max(axis=-1, keepdims=True)`"""
-    # Finding where each maximum is, and fetching it, is several times faster on short rows.
     rows = as_rows(x)
-    peaks: Array = rows[np.arange(len(rows)), rows.argmax(axis=-1)]
+    if x.shape[-1] < 48:
+        rows = np.asfortranarray(rows)  # stored by column, so the inner loop is the long one
+    peaks: Array = rows.max(axis=-1)
     return peaks.reshape(*x.shape[:-1], 1)
 
 
 def column_sum(x: Array) -> Array:
     """`as_rows(x).sum(axis=0)`"""
     rows = as_rows(x)
-    sums: Array = np.ones(len(rows), x.dtype) @ rows
+    sums: Array = _ones(len(rows), x.dtype) @ rows
     return sums
 
 
@@ -51,3 +55,8 @@ def column_dot(a: Array, b: Array) -> Array:
     """`as_rows(a * b).sum(axis=0)`"""
     dots: Array = np.einsum("ni,ni->i", as_rows(a), as_rows(b))
     return dots
+
+
+@lru_cache(maxsize=64)
+def _ones(size: int, dtype: np.dtype[Any]) -> Array:
+    return np.ones(size, dtype)

@@ -59,3 +59,23 @@ class TransformerConfig:
     def has_final_norm(self) -> bool:
         """Pre-norm never normalises the residual stream itself, so its stacks end with a norm."""
         return self.norm == "pre" if self.final_norm is None else self.final_norm
+
+    @property
+    def num_parameters(self) -> int:
+        """How many weights the model has, worked out without building it."""
+        d = self.d_model
+        norm = 2 * d
+        attention = 4 * (d * d + d) + norm
+        feed_forward = 2 * d * self.d_ff + self.d_ff + d + norm
+        table_rows = self.target_vocab_size
+        if not self.tie_embeddings:
+            table_rows += self.source_vocab_size + self.target_vocab_size
+        if self.positions == "learned":
+            table_rows += 2 * self.max_length
+        return (
+            self.num_encoder_layers * (attention + feed_forward)
+            + self.num_decoder_layers * (2 * attention + feed_forward)
+            + (2 * norm if self.has_final_norm else 0)
+            + table_rows * d
+            + self.target_vocab_size  # the output's bias
+        )

@@ -10,6 +10,7 @@ from numformer.model import Transformer
 from numformer.optim import Optimizer, clip_gradients
 from numformer.special_tokens import PAD_ID
 from numformer.threads import MIN_ELEMENTS_PER_THREAD, core_count, for_each_parameter, in_threads
+from numformer.training.allocator import keep_freed_memory
 from numformer.training.worker import Worker
 
 
@@ -35,6 +36,7 @@ class Trainer:
     ) -> None:
         if shards is not None:
             check_sizes(shards=shards)
+        keep_freed_memory()
         self.model = model
         self.optimizer = optimizer
         self.clip_norm = clip_norm

@@ -1,0 +1,1 @@
+"""Measurements of speed, memory and translation quality. See docs/performance.md."""

@@ -1,0 +1,20 @@
+"""Keeping freed memory for the next step."""
+
+import ctypes
+import sys
+from functools import cache
+
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # option numbers from glibc's malloc.h
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Ask Linux's allocator not to hand memory back to the system after every backward pass.
+
+    Each step frees its activations, and the next needs as much again. Fetching those pages anew
+    costs a small model up to a third of its time. Elsewhere this does nothing.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_MMAP_THRESHOLD, 32 * 2**20)  # arrays up to this size come from the heap
+        mallopt(_TRIM_THRESHOLD, 512 * 2**20)
+        mallopt(_TOP_PAD, 64 * 2**20)  # the size of one of a thread's heaps, so that it is kept

@@ -1,0 +1,86 @@
+"""The training loop: steps until the budget is spent, with validation and checkpoints."""
+
+import math
+import time
+import warnings
+from contextlib import closing
+
+import numpy as np
+
+from numformer import checkpoint
+from numformer.errors import InputError
+from numformer.special_tokens import PAD_ID
+from numformer.training.folder import RunFolder
+from numformer.training.progress import Progress
+from numformer.training.run import Run
+from numformer.training.signals import deferred_signals
+
+CHECKPOINT_SECONDS = 60
+VALIDATION_STEPS = 1000  # and at the end of every epoch
+LONGEST_STEP_SECONDS = 120  # a longer gap means that the laptop slept, and is not counted
+
+
+def train(run: Run, folder: RunFolder) -> int | None:
+    """Train and save. Returns the number of the signal that stopped the run early, if one did."""
+    saved_step = len(run.history)
+    try:
+        with (
+            deferred_signals() as signals,
+            closing(Progress(run.progress())) as progress,
+            warnings.catch_warnings(),
+        ):
+            # NumPy would warn of overflow in each layer that it passes; one message is enough.
+            warnings.filterwarnings("ignore", "(overflow|invalid value|divide by zero) enc")
+            run.save(folder)
+            last_save = last_step = time.monotonic()
+            while run.progress() < 1 and not signals:
+                last_step = _step(run, progress, since=last_step)
+                step = len(run.history)
+                if run.progress() >= 1 or 0 in (
+                    step % run.steps_per_epoch,
+                    step % VALIDATION_STEPS,
+                ):
+                    epoch = math.ceil(step / run.steps_per_epoch)
+                    progress.line(step, epoch, _validate(run, folder))
+                if time.monotonic() - last_save > CHECKPOINT_SECONDS:
+                    run.save(folder)
+                    saved_step, last_save = step, time.monotonic()
+            run.save(folder)
+            return signals[0] if run.progress() < 1 else None
+    except FloatingPointError as error:
+        raise InputError(
+            f"training diverged into NaN or infinity after step {len(run.history)}: {error}. "
+            f"{folder.model} keeps the last good checkpoint, from step {saved_step}.\n"
+            f"The usual cause is too high a learning rate (it was {run.optimizer.lr:.3g}): "
+            "start again with a lower --set learning_rate=N or a higher --set warmup_steps=N."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"could not save to {folder.path}: {error.strerror or error}. Any earlier checkpoint "
+            "there is whole: make room on the disk, then repeat the command with --resume."
+        ) from None
+
+
+def _step(run: Run, progress: Progress, since: float) -> float:
+    """Learn from the next batch, record it, and return the time at which that was done."""
+    batch = run.next_batch()
+    run.optimizer.lr = run.learning_rate()
+    loss = run.trainer.step(*batch)
+    now = time.monotonic()
+    seconds = run.history.seconds + min(now - since, LONGEST_STEP_SECONDS)
+    epoch = len(run.history) // run.steps_per_epoch + 1
+    run.history.add_step(epoch, seconds, run.optimizer.lr, loss)
+    progress.step(run.progress(), loss, int(np.count_nonzero(batch[2] != PAD_ID)))
+    return now
+
+
+def _validate(run: Run, folder: RunFolder) -> float | None:
+    if not run.valid_corpus.pairs:
+        return None
+    loss = run.validation_loss()
+    if not math.isfinite(loss):
+        raise FloatingPointError(f"the validation loss is {loss}")
+    if loss < min(run.history.validations().values(), default=math.inf):
+        checkpoint.save(folder.best, checkpoint.Checkpoint(run.model, run.tokenizer))
+    run.history.add_validation(loss)
+    return loss
