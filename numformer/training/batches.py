@@ -23,8 +23,7 @@ class Corpus:
             if max(map(len, ids)) < max_length:  # one place is kept for the end token
                 self.pairs.append(ids)
         self.too_long = len(pairs) - len(self.pairs)
-        lengths = [(len(source) + 1, len(target) + 1) for source, target in self.pairs]
-        self.lengths = np.array(lengths, dtype=int).reshape(-1, 2)
+        self.lengths = np.array([max(map(len, ids)) + 1 for ids in self.pairs], dtype=int)
 
     def plan(self, batch_tokens: int, rng: np.random.Generator) -> list[Array]:
         """One epoch: the indices of each batch's pairs. The number of batches never varies.
@@ -33,15 +32,11 @@ class Corpus:
         batch has at most `batch_tokens` tokens, padding included, unless one pair alone has more.
         """
         shuffled = rng.permutation(len(self.pairs))
-        source, target = self.lengths[shuffled].T
-        # By target length, then by source length, up and down in turn so that neighbours match.
-        order = shuffled[np.lexsort([np.where(target % 2, source, -source), target])]
-        starts, longest = [0], 0
-        for index, length in enumerate(self.lengths[order].max(axis=1).tolist()):
-            longest = max(longest, length)
-            if index > starts[-1] and (index - starts[-1] + 1) * longest > batch_tokens:
+        order = shuffled[np.argsort(self.lengths[shuffled], kind="stable")]
+        starts = [0]
+        for index, length in enumerate(self.lengths[order].tolist()):
+            if index > starts[-1] and (index - starts[-1] + 1) * length > batch_tokens:
                 starts.append(index)
-                longest = length
         batches = np.split(order, starts[1:]) if self.pairs else []
         return [batches[index] for index in rng.permutation(len(batches))]
 

@@ -105,7 +105,7 @@ PRESETS = {
         model=_pre_norm(64, 128, layers=(2, 2), dropout=0.0),
         merges=500,
         batch_tokens=768,
-        default_epochs=8,
+        default_epochs=6,
         warmup_steps=40,
     ),
     # The most that ten minutes can learn from a few ten thousand pairs.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import Array, named_layers
-from numformer.layers import CrossEntropy, Identity
+from numformer.core import Array, Layer, named_layers
+from numformer.layers import CrossEntropy
 from numformer.model import Transformer
 from numformer.special_tokens import PAD_ID
 from numformer.surgery import replicate
@@ -35,7 +35,7 @@ class Worker:
         ]
         # The logits are by far the largest array of a step. With the last layer taken off, the
         # body stops short of them, and they can be made for real tokens only, a few at a time.
-        self.output, self.body.output = self.body.output, Identity()
+        self.output, self.body.output = self.body.output, _Gap()
         self.criterion = CrossEntropy(label_smoothing)
 
     def prepare(self, training: bool, rng: np.random.Generator) -> None:
@@ -56,7 +56,7 @@ class Worker:
         loss = 0.0
         for sentences in self._passes(source_ids, target_ids):
             targets = target_ids[sentences]
-            decoded = self.body.forward(source_ids[sentences], decoder_input_ids[sentences])
+            decoded = self._decode(source_ids[sentences], decoder_input_ids[sentences])
             d_decoded = np.zeros_like(decoded)  # (B, T, D)
             for places in self._real_places(targets):
                 logits = self.output.forward(decoded[places])  # (N, V)
@@ -72,11 +72,20 @@ class Worker:
         loss = 0.0
         for sentences in self._passes(source_ids, target_ids):
             targets = target_ids[sentences]
-            decoded = self.body.forward(source_ids[sentences], decoder_input_ids[sentences])
+            decoded = self._decode(source_ids[sentences], decoder_input_ids[sentences])
             for places in self._real_places(targets):
                 logits = self.output.forward(decoded[places])
                 loss += len(logits) * self.criterion.forward(logits, targets[places])
         return loss
+
+    def _decode(self, source_ids: Array, decoder_input_ids: Array) -> Array:
+        decoded: Array = self.body.forward(source_ids, decoder_input_ids)
+        if decoded is not self.body.output.passed:
+            raise TypeError(
+                "Trainer needs a forward that returns the result of model.output unchanged; "
+                "move any later step into that layer"
+            )
+        return decoded
 
     def _follow_model(self, training: bool) -> None:
         for layer in self.layers:
@@ -95,6 +104,18 @@ class Worker:
         sentence, position = np.nonzero(target_ids != PAD_ID)
         rows = max(MIN_LOGIT_ROWS, LOGITS_SIZE // self.config.target_vocab_size)
         return ((sentence[group], position[group]) for group in _even_slices(len(sentence), rows))
+
+
+class _Gap(Layer):
+    """Stands where the output projection was, and lets everything through."""
+
+    def forward(self, x: Array) -> Array:
+        self.passed = x
+        return x
+
+    def backward(self, d_y: Array) -> Array:
+        del self.passed
+        return d_y
 
 
 def _even_slices(length: int, most: int) -> Iterator[slice]:

@@ -1,0 +1,82 @@
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
+from numformer.special_tokens import END_ID, PAD_ID, START_ID
+from tests.builders import ragged_batch, small_model
+
+
+class TableStepper:
+    """A model without weights: `logits_after(prefix)` gives the next token's logits."""
+
+    def __init__(self, logits_after):
+        self.logits_after, self.prefixes = logits_after, [()]
+
+    def step(self, ids):
+        self.prefixes = [(*p, i) for p, i in zip(self.prefixes, ids.tolist(), strict=True)]
+        return np.array([self.logits_after(prefix) for prefix in self.prefixes])
+
+    def reorder(self, rows):
+        self.prefixes = [self.prefixes[row] for row in rows]
+
+
+def exhaustive_search(logits_after, words, limit, alpha):
+    def score(sentence):
+        ids, total = (START_ID, *sentence, END_ID), 0.0
+        for t in range(1, len(ids)):
+            logits = logits_after(ids[:t])
+            total += logits[ids[t]] - np.log(np.exp(logits).sum())
+        return total / ((5 + len(sentence) + 1) / 6) ** alpha
+
+    everything = (s for n in range(limit) for s in itertools.product(words, repeat=n))
+    return list(max(everything, key=score))
+
+
+def test_a_wide_beam_equals_exhaustive_search_and_the_penalty_matters():
+    longer_with_penalty = 0
+    for seed in range(15):
+
+        def logits_after(prefix, seed=seed):
+            return 2 * np.random.default_rng([seed, *prefix]).standard_normal(5)
+
+        found = []
+        for alpha in (0.0, 3.0):
+            found += beam_search(TableStepper(logits_after), [5], 64, length_penalty=alpha)
+            assert found[-1] == exhaustive_search(logits_after, [3, 4], 5, alpha)
+        longer_with_penalty += len(found[1]) > len(found[0])
+    assert longer_with_penalty >= 3
+
+
+@pytest.mark.parametrize("search", [greedy_search, lambda s, limits: beam_search(s, limits, 3)])
+def test_without_an_end_the_best_unfinished_one_is_returned(search):
+    logits = np.zeros(7)
+    logits[[PAD_ID, START_ID, END_ID, 4]] = 9, 9, -50, 1
+    assert search(TableStepper(lambda prefix: logits), [4]) == [[4, 4, 4, 4]]
+
+
+@pytest.mark.parametrize("choices", [{}, {"norm": "pre", "positions": "learned", "dropout": 0.5}])
+def test_cached_logits_equal_uncached_through_reordering(choices):
+    model, source = small_model(**choices), ragged_batch()[0]
+    cached, uncached = CachedStepper(model, source), UncachedStepper(model, source)
+    rng, rows = np.random.default_rng(0), len(source)
+    for next_rows in (7, 7, 3, 4, 1):
+        ids, order = rng.integers(1, 13, rows), rng.integers(rows, size=next_rows)
+        assert_allclose(cached.step(ids), uncached.step(ids), atol=1e-12)
+        cached.reorder(order)
+        uncached.reorder(order)
+        rows = next_rows
+    assert model.training
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cache_batch_and_padding_do_not_change_the_translation(seed):
+    model, source, limits = small_model(seed), ragged_batch(seed)[0], [9, 4, 7, 9, 6]
+    together = beam_search(CachedStepper(model, source), limits, 3)
+    assert together == beam_search(UncachedStepper(model, source), limits, 3)
+    for ids, limit, wanted in zip(source, limits, together, strict=True):
+        assert beam_search(CachedStepper(model, ids[None, ids != 0]), [limit], 3) == [wanted]
+    greedy = greedy_search(CachedStepper(model, source), limits)
+    assert greedy == beam_search(UncachedStepper(model, source), limits, 1)

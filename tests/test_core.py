@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+import numformer as nf
+from numformer.layers import ReLU
+from numformer.surgery import replicate
+from tests.builders import ragged_batch, small_model
+
+
+class Handmade(nf.Layer):
+    def __init__(self):
+        self.scale = nf.Parameter([1, 2])
+        self.stack = [nf.Linear(2, 2, rng=0), [nf.LayerNorm(2)]]
+        self.same_scale = self.scale
+
+
+def test_parameters_are_found_in_attributes_and_lists_and_listed_once():
+    names = [name for name, _ in Handmade().named_parameters()]
+    assert names == ["scale", "stack.0.weight", "stack.0.bias", "stack.1.0.gain", "stack.1.0.bias"]
+
+
+def test_eval_and_train_reach_every_layer():
+    layer = Handmade().eval()
+    assert not layer.stack[1][0].training
+    assert layer.train().stack[1][0].training
+
+
+def test_state_dict_copies_and_loading_is_in_place():
+    layer = Handmade()
+    array, state = layer.scale.value, layer.state_dict()
+    state["scale"] += 1
+    assert array.tolist() == [1, 2]
+    layer.load_state_dict(state)
+    assert array.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [({"stack.1.0.bias": np.zeros(1)}, r"stack.1.0.bias.*\(2,\)"), ({"extra": 0}, "extra")],
+)
+def test_a_state_that_does_not_fit_changes_nothing(change, message):
+    layer = Handmade()
+    with pytest.raises(ValueError, match=message):
+        layer.load_state_dict(layer.state_dict() | {"scale": np.zeros(2)} | change)
+    assert layer.scale.value.tolist() == [1, 2]
+
+
+def test_astype_makes_an_independent_copy_that_stays_tied():
+    layer = Handmade()
+    twin = layer.astype(np.float32)
+    twin.scale.value += 1
+    assert twin.scale is twin.same_scale and twin.scale.grad.dtype == np.float32
+    assert layer.scale.value.tolist() == [1, 2]
+
+
+def test_printing_shows_the_tree_and_the_counts():
+    assert str(Handmade()).splitlines() == [
+        "Handmade(scale 2, same_scale 2 tied)  [12 parameters]",
+        "  stack.0: Linear(weight 2x2, bias 2)  [6 parameters]",
+        "  stack.1.0: LayerNorm(gain 2, bias 2)  [4 parameters]",
+    ]
+
+
+def test_swapping_changes_behaviour_and_keeps_parameters():
+    class Absolute(nf.Layer):
+        def forward(self, x):
+            return np.abs(x)
+
+    model, (source, decoder_input, _) = small_model(), ragged_batch()
+    before, parameters = model.forward(source, decoder_input), model.parameters()
+    assert len(nf.swap_layers(model, ReLU, Absolute)) == 4
+    assert model.parameters() == parameters
+    assert not np.allclose(model.forward(source, decoder_input), before)
+
+
+def test_a_replica_shares_values_but_not_gradients():
+    layer = Handmade()
+    twin = replicate(layer)
+    assert twin.scale.value is layer.scale.value
+    assert not np.shares_memory(twin.scale.grad, layer.scale.grad)
