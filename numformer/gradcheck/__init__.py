@@ -6,7 +6,8 @@ To read the code, start at check.py. It calls on the other files in this order:
     numeric.py                       finite differences, each with its own error bar
     compare.py, examine.py           hand-written against numeric: one tensor, then all
     locate.py, tap.py                which child, or which wire between children, is wrong
-    diagnose.py, patterns.py, ...    what kind of mistake makes these numbers
+    diagnose.py                      what kind of mistake makes these numbers; it tries those
+                                     of patterns.py, lost_sums.py and formulas.py
     blind_spots.py                   what these inputs could have hidden
     report.py, render.py, plots.py   the result, as text, HTML and pictures
 """

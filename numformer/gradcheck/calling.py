@@ -40,7 +40,7 @@ def copied(nested: Any) -> Any:
 
 def is_float(value: object) -> bool:
     if isinstance(value, np.ndarray):
-        return value.dtype.kind == "f"
+        return bool(value.dtype.kind == "f")
     return isinstance(value, float | np.floating)
 
 

@@ -13,6 +13,7 @@ from numformer.gradcheck.trial import Tensor, Trial
 
 RELATIVE = 1e-5  # an element may be off by this share of itself,
 OF_LARGEST = 1e-6  # plus this share of the tensor's largest element, plus the numeric doubt
+OF_NORM = 5e-7  # a direction that is off by this share of the whole gradient starts a search
 
 Verdict: TypeAlias = Literal[
     "ok", "zero", "unsure", "wrong", "wrong shape", "missing", "not finite", "not added"
@@ -60,7 +61,8 @@ class Comparison:
         self.numeric = np.full(shape, np.nan)
         self.doubt = np.zeros(shape)
         self.on_kink = np.zeros(shape, bool)
-        self.rounding = 0.0  # the hand-written gradient's own rounding error
+        self.jitter = 0.0  # how much the hand-written gradient moves with rounding alone
+        self.negligible = 0.0  # a size that is nothing beside the layer's other gradients
         self.not_added: Literal["overwritten", "other"] | None = None
         self.directions_error = 0.0  # above zero if a direction failed, but no single element
 
@@ -82,7 +84,7 @@ class Comparison:
     def measure_sample(self, count: int) -> None:
         """Measure `count` or so telling elements, and cover the rest with random directions."""
         self.measure(self._telling_elements(count))
-        for _ in range(2):
+        for _ in range(2 if count else 1):
             if self.wrong.any():
                 return
             self._follow_direction()
@@ -102,7 +104,7 @@ class Comparison:
         return chosen
 
     def _follow_direction(self) -> None:
-        """Move all elements at once. If that slope is off, halve the set to find who is to blame."""
+        """Move all elements at once. If that slope is off, halve the set to find the cause."""
         shape = self.hand.shape
         direction = self.rng.uniform(0.5, 1, shape) * self.rng.choice([-1, 1], shape)
         norm = float(np.linalg.norm(self.hand))
@@ -113,11 +115,11 @@ class Comparison:
                 suspects.start : suspects.stop
             ]
             claimed = float(np.vdot(part, self.hand))
-            slope = self.differences.slope(..., part, claimed, 1e-8 * norm)
+            slope = self.differences.slope(..., part, claimed, OF_NORM * norm)
             if slope.bend > 1e-2 * norm and slope.bend > 10 * slope.noise:
                 return slope.bend  # a kink is worth finding too
             rounding = self.rounding * len(suspects) ** 0.5
-            return abs(slope.value - claimed) - slope.doubt - rounding - 1e-7 * norm
+            return float(abs(slope.value - claimed) - slope.doubt - rounding - OF_NORM * norm)
 
         suspects = range(self.hand.size)
         overall = excess(suspects)
@@ -140,6 +142,13 @@ class Comparison:
         """The size of the gradient, leaving out numeric values that are mostly doubt."""
         sure = (np.abs(self.numeric) - self.doubt)[self.measured]
         return max(self.largest_hand, float(sure.max(initial=0)))
+
+    @property
+    def rounding(self) -> float:
+        """The hand-written gradient's own error. A true zero is often large terms cancelling."""
+        sure = (np.abs(self.numeric) - self.doubt)[self.measured]
+        is_zero = sure.size > 0 and sure.max() <= 1e-3 * self.largest_hand
+        return max(self.jitter, self.negligible if is_zero else 0.0)
 
     @property
     def tolerance(self) -> Array:
@@ -167,7 +176,7 @@ class Comparison:
         if doubt.size and self.on_kink[self.measured].all():
             return "unsure"
         if self.largest <= doubt[~self.on_kink[self.measured]].max(initial=0):
-            return "zero"
+            return "zero" if self.largest <= max(self.negligible, 1e-12) else "unsure"
         return "unsure" if np.median(doubt) > 1e-2 * self.largest else "ok"
 
     @property

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from numformer.gradcheck import formulas, patterns
+from numformer.gradcheck import formulas, lost_sums, patterns
 from numformer.gradcheck.compare import Comparison
 from numformer.gradcheck.evidence import SUBJECT, Evidence, listed
 from numformer.gradcheck.examine import Examination
@@ -19,11 +19,12 @@ _FOR_WRONG_VALUES: list[Pattern] = [
     patterns.swapped,
     patterns.ignored_upstream,
     patterns.transposed,
-    patterns.lost_repeats,
+    lost_sums.lost_repeats,
     patterns.constant_factor,
     patterns.permuted,
     patterns.missing_transpose,
-    patterns.lost_path,
+    lost_sums.lost_path,
+    lost_sums.lost_projection,
     patterns.redrawn_mask,
     formulas.softmax_row_sum,
     formulas.attention_row_sum,
@@ -32,8 +33,8 @@ _FOR_WRONG_VALUES: list[Pattern] = [
     formulas.norm_term,
     formulas.row_factor,
     patterns.misplaced_zeros,
-    patterns.summed_too_far,
-    patterns.one_example_only,
+    lost_sums.summed_too_far,
+    lost_sums.one_example_only,
 ]
 _FOR_WRONG_SHAPES: list[Pattern] = [patterns.swapped, patterns.transposed]
 
@@ -142,7 +143,7 @@ def _first_fit(candidates: list[Pattern], e: Evidence) -> Diagnosis | None:
 
 
 def _wrong_shape(e: Evidence) -> Diagnosis:
-    given, wanted = np.shape(e.comparison.given), e.numeric.shape  # type: ignore[arg-type]
+    given, wanted = np.asarray(e.comparison.given).shape, e.numeric.shape
     if np.prod(given) == e.numeric.size:
         cause = "A reshape, or a `keepdims`, is probably missing or extra."
     elif len(given) >= len(wanted) and _broadcasts(wanted, given):

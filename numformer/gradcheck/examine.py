@@ -67,7 +67,9 @@ def examine(trial: Trial, rng: np.random.Generator, *, quick: bool = False) -> E
         if comparison.numeric.size <= small:
             comparison.measure_all()
         else:
-            comparison.measure_sample(int(min(allowance / len(sizes) / 2, 48)))
+            comparison.measure_sample(
+                0 if quick else int(np.clip(allowance / len(sizes) / 2, 3, 48))
+            )
     return result
 
 
@@ -81,7 +83,7 @@ def look_closer(failures: list[Comparison]) -> None:
             allowance -= comparison.numeric.size
             comparison.measure_all()
         elif comparison.wrong.any():  # the row of one wrong element, at least
-            width = comparison.numeric.shape[-1] if comparison.numeric.ndim else 1
+            width = np.atleast_1d(comparison.numeric).shape[-1]
             start = int(comparison.wrong.argmax()) // width * width
             comparison.measure(range(start, start + min(width, max(int(allowance) // 8, 4), 64)))
             allowance -= min(width, 64)
@@ -109,40 +111,39 @@ def _measure_rounding(result: Examination) -> None:
     gradients = trial.run(arguments=calling.rebuild(trial.arguments, scaled)).gradients
     largest = max((comparison.largest_hand for comparison in result.comparisons), default=0)
     for comparison in result.comparisons:
+        comparison.negligible = 1e-6 * largest
         again = gradients.get(comparison.tensor)
         if comparison.defect or again is None or np.shape(again) != comparison.hand.shape:
             continue
         if trial.arguments and comparison.largest_hand and np.all(again == comparison.hand):
             result.ignores_upstream.append(comparison.tensor)
         gap = float(np.abs(again / factor - comparison.hand).max())
-        if trial.arguments and gap < 1e-5 * largest:  # any more than that is no rounding
-            only_noise = (
-                gap > 1e-3 * comparison.largest_hand or gap < 1e-5 * comparison.largest_hand
-            )
-            comparison.rounding = 8 * gap if only_noise else 0.0
+        own = comparison.largest_hand
+        if trial.arguments and (gap < 1e-5 * own or max(gap, own) < comparison.negligible):
+            comparison.jitter = 8 * gap  # any more than that is no rounding
 
 
 def _check_accumulation(result: Examination, rng: np.random.Generator) -> None:
     """Run again with something in every `.grad`. It should still be there afterwards."""
     comparisons = [c for c in result.comparisons if c.tensor.parameter and not c.defect]
-    sizes = {c.tensor: max(c.largest_hand, 1e6 * c.rounding) or 1.0 for c in comparisons}
+    sizes = {c.tensor: max(c.largest_hand, 1e6 * c.jitter) or 1.0 for c in comparisons}
     before = {
         tensor: size * rng.uniform(1, 2, tensor.value.shape) for tensor, size in sizes.items()
     }
     after = result.trial.run(grads=before)
     for comparison in comparisons:
         tensor = comparison.tensor
-        allowed = 1e-5 * sizes[tensor] + comparison.rounding
+        allowed = 1e-5 * sizes[tensor] + comparison.jitter
         added = np.abs(after.gradients[tensor] - before[tensor] - comparison.hand) <= allowed
         replaced = np.abs(after.gradients[tensor] - comparison.hand) <= allowed
         if not added.all():
             comparison.not_added = "overwritten" if (added | replaced).all() else "other"
 
 
-def describe_exception(stage: str, error: Exception) -> str:
+def describe_exception(stage: str, error: BaseException) -> str:
     """The exception, with the last line of the layer's own code that it passed through."""
     package = Path(__file__).parent.parent
-    frames = traceback.extract_tb(error.__traceback__)
+    frames = list(traceback.extract_tb(error.__traceback__))
     for hidden in (
         [package / "gradcheck", Path(np.__file__).parent],
         [package / "layers", package / "model", package / "core.py"],

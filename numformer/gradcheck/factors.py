@@ -12,11 +12,15 @@ from numformer.gradcheck.trial import Trial
 
 _MEAN = "a mean was probably taken where a sum belongs"
 _SUM = "forward probably takes a mean, and backward forgot to divide"
+_UNSURE = "look for a factor that only one of the two passes has"
 _EITHER = "a scaling in forward is probably missing from backward, or is applied twice"
 
 
-def explain_factor(factor: float, trial: Trial) -> str | None:
-    """What `factor` equals, and the mistake that this suggests. None if it is nothing we know."""
+def explain_factor(factor: float, trial: Trial, *, summed: bool) -> str | None:
+    """What `factor` equals, and the mistake that this suggests. None if it is nothing we know.
+
+    `summed` says that a sum or mean lies between the tensor and the output.
+    """
     matches = [
         (name, cause)
         for value, name, cause in _candidates(trial)
@@ -25,10 +29,10 @@ def explain_factor(factor: float, trial: Trial) -> str | None:
     if not matches:
         return None
     names = list(dict.fromkeys(name for name, _ in matches))[:2]
-    certain = (
-        len({cause for _, cause in matches}) == 1 and abs(round(math.log2(abs(factor)), 4)) != 1
-    )
-    cause = matches[0][1] if certain else "look for a factor that only one of the two passes has"
+    causes = {cause for _, cause in matches}
+    # A 2 turns up in derivatives by itself, so its being the size of an axis proves little.
+    coincidence = round(abs(factor), 3) in (0.5, 2) or (not summed and causes & {_MEAN, _SUM})
+    cause = _UNSURE if coincidence or len(causes) > 1 else causes.pop()
     return f"{abs(factor):.4g} is {', and also '.join(names)}: {cause}."
 
 

@@ -60,6 +60,11 @@ class Differences:
         first = (ahead - behind) / (2 * step)
         if abs(first - claimed) < slack:
             return Slope(first)
+        floor = 5 * np.finfo(float).eps * self.trial.loss_size / step
+        if max(abs(first), 1e4 * abs(claimed)) < floor < 1e-8 * self.trial.loss_size:
+            return Slope(first, noise=float(floor))  # a true zero, and both sides say so
+        if ahead == behind == 0 and abs(claimed) < 1e-5 * min(self.trial.loss_size, 1):
+            return Slope(0.0, noise=abs(claimed))  # saturated: too slight to move the output
 
         best = self._estimate(where, direction, step, (ahead, behind))
         if best.bend > best.noise:
@@ -67,19 +72,19 @@ class Differences:
                 if best.doubt <= SETTLED * abs(best.value):
                     break
                 step /= 10
-                trial = self._estimate(where, direction, step)
-                if trial.doubt < best.doubt / 2 or not _consistent(trial, best):
-                    best = trial
-                if trial.noise >= trial.bend:
+                other = self._estimate(where, direction, step)
+                if other.doubt < best.doubt / 2 or not _consistent(other, best):
+                    best = other
+                if other.noise >= other.bend:
                     break
             return best
         while step < 0.03 * self.long and best.doubt > max(SETTLED * abs(best.value), slack):
             # Lengthen the step to rise above the noise, as long as the answer stays the same.
-            step *= 10 if best.doubt > 1e-2 * abs(best.value) or best.bend > best.noise else 5
-            trial = self._estimate(where, direction, step)
-            if trial.doubt >= best.doubt or not _consistent(trial, best):
+            step *= 10 if best.doubt > 1e-2 * abs(best.value) else 5
+            other = self._estimate(where, direction, step)
+            if other.doubt >= best.doubt or not _consistent(other, best):
                 break
-            best = trial
+            best = other
         return best
 
     def _estimate(
@@ -108,16 +113,22 @@ class Differences:
     @cached_property
     def noise(self) -> float:
         """A bound on the rounding error of the loss, measured: the layer may use float32 inside."""
-        output, upstream = self.trial.flat_output, self.trial.flat_upstream
-        is_mask_value = output <= -1e8
-        size = float(np.linalg.norm((output * upstream)[~is_mask_value]))
-        noise = self.trial.precision * size
-        for length in sorted({self.short, self.long}):
-            jitter = self._jitter(FIRST_STEP * length)
-            # Over the longer stretch, more than float32's rounding must be real bending.
-            if math.isfinite(jitter) and (length == self.short or jitter < 1e-6 * size):
-                noise = max(noise, jitter)
-        return 5 * noise
+        trial, size = self.trial, self.trial.loss_size
+        if trial.float32_noise is None:
+            # Float32 can swallow a small tensor's steps whole, so ask other tensors as well.
+            inputs, parameters = list(trial.float_inputs.values()), trial.parameters
+            tensors = dict.fromkeys(inputs[:1] + parameters[:1] + parameters[-1:])
+            probes = [Differences(trial, t, self.rng) for t in tensors if t.value.size]
+            jitters = [probe._jitter(FIRST_STEP * probe.long) for probe in probes]
+            trial.float32_noise = max(
+                (j for j in jitters if 1e-9 * size < j < 1e-6 * size), default=0
+            )
+        candidates = [trial.precision * size, trial.float32_noise]
+        candidates.append(self._jitter(FIRST_STEP * self.short))
+        if self.long > 30 * self.short:
+            jitter = self._jitter(FIRST_STEP * self.long)
+            candidates += [jitter] if jitter < 1e-6 * size else []  # any more is real bending
+        return 5 * float(np.nanmax(candidates))
 
     def _jitter(self, length: float) -> float:
         """How far the loss strays from a smooth curve, over a very short stretch."""

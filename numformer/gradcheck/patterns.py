@@ -1,14 +1,12 @@
 """Mistakes that any layer can make. Each function recognises one by its numbers, or gives None."""
 
-from itertools import combinations
-
 import numpy as np
 
 from numformer.core import Array
-from numformer.gradcheck import calling
 from numformer.gradcheck.evidence import SUBJECT, Evidence, listed
 from numformer.gradcheck.factors import explain_factor
 from numformer.gradcheck.report import Diagnosis
+from numformer.gradcheck.trial import Tensor
 
 
 def swapped(e: Evidence) -> Diagnosis | None:
@@ -16,15 +14,20 @@ def swapped(e: Evidence) -> Diagnosis | None:
     for peer in e.peers:
         fits = given is not None and given.any() and given.shape == peer.numeric.shape
         if given is not None and fits and not peer.differs_from(given).any():
-            names = sorted([e.tensor.name, peer.tensor.name])
-            return Diagnosis(
-                "swapped",
-                f"One of {listed(names)} has the gradient that belongs to the other. The results "
-                "are probably in the wrong order; they must follow the order of forward's inputs."
-                if e.tensor.parameter is None
-                else f"The gradients of {listed(names)} have probably been swapped.",
-            )
+            return Diagnosis("swapped", _swap_text(e, peer.tensor.name))
     return None
+
+
+def _swap_text(e: Evidence, other: str) -> str:
+    if e.tensor.is_wire:
+        return (
+            f"{SUBJECT} belongs to `{other}`. Two gradients are probably mixed up, or the "
+            "children are not visited in the reverse of forward's order."
+        )
+    text = f"One of {listed(sorted([e.tensor.name, other]))} has the other's gradient."
+    if e.is_input:
+        return f"{text} They are probably not returned in the order of forward's inputs."
+    return f"{text} Their names are probably swapped in backward."
 
 
 def ignored_upstream(e: Evidence) -> Diagnosis | None:
@@ -46,7 +49,7 @@ def constant_factor(e: Evidence) -> Diagnosis | None:
             f"{SUBJECT} has the right size and the wrong sign. A minus is probably lost or extra."
         )
         return Diagnosis("sign", text)
-    meaning = explain_factor(factor, e.trial)
+    meaning = explain_factor(factor, e.trial, summed=not e.shaped_alike(e.trial.outputs[:1]))
     if meaning is None and np.count_nonzero(e.known & ~e.numeric_is_zero) < 3:
         return None  # any one number is some multiple of any other
     digits = 4 if abs(factor - 1) > 0.05 else 6
@@ -72,8 +75,7 @@ def transposed(e: Evidence) -> Diagnosis | None:
 
 def missing_transpose(e: Evidence) -> Diagnosis | None:
     """Transpose a square weight behind backward's back, and see whether that cures it."""
-    squares = [t for t in e.trial.parameters if t.value.ndim == 2 and len(set(t.value.shape)) == 1]
-    for weight in squares[:8] if not e.tensor.is_wire else []:
+    for weight in _square_weights(e) if not e.tensor.is_wire else []:
 
         def flip(value: Array = weight.value) -> None:
             value[...] = value.T.copy()
@@ -93,88 +95,29 @@ def missing_transpose(e: Evidence) -> Diagnosis | None:
 
 
 def permuted(e: Evidence) -> Diagnosis | None:
-    given = e.comparison.given
-    if given is None or given.size != e.numeric.size or not e.complete:
+    if not e.complete:
         return None
-    gaps = np.abs(np.sort(given, axis=None) - np.sort(e.numeric, axis=None))
-    if len(np.unique(given)) < 3 or gaps.max() > e.comparison.tolerance.max():
-        return None
-    in_order = given.reshape(e.numeric.shape)
-    if np.abs(in_order - e.numeric).max() < 100 * e.comparison.tolerance.max():
+    pairs = [(e.hand, e.numeric)]
+    for weight in _square_weights(e) if e.is_input else []:
+        if e.hand.shape[-1:] == weight.value.shape[-1:]:  # look behind the last `@ weight.T`
+            undo = np.linalg.pinv(weight.value.T)
+            pairs.append((e.hand @ undo, e.numeric @ undo))
+    if not any(_is_shuffle(hand, numeric) for hand, numeric in pairs):
         return None
     return Diagnosis(
         "permuted",
-        f"{SUBJECT} has the right values in the wrong places. A reshape, transpose or other "
+        f"{SUBJECT} comes from the right values in the wrong places. A reshape, transpose or other "
         "reordering in forward, such as the split into heads, is probably not undone exactly.",
     )
 
 
-def lost_repeats(e: Evidence) -> Diagnosis | None:
-    if e.hand.ndim not in (1, 2) or e.tensor.is_wire:
-        return None
-    wrong_rows = np.unique(np.argwhere(e.comparison.wrong)[:, 0])
-    for ids in e.ids:
-        rows, uses = np.unique(ids, return_counts=True)
-        if not len(wrong_rows) or not np.isin(wrong_rows, rows[uses > 1]).all():
-            continue
-        if all(_has_one_use_only(e, ids, row) for row in wrong_rows[:8]):
-            return Diagnosis(
-                "lost repeats",
-                f"{SUBJECT} is wrong only in the rows of ids that occur more than once. "
-                "`grad[ids] += d` keeps one occurrence of each; `np.add.at(grad, ids, d)` adds all.",
-            )
-    return None
+def _is_shuffle(hand: Array, numeric: Array) -> bool:
+    gaps = np.abs(np.sort(hand, axis=None) - np.sort(numeric, axis=None))
+    return len(np.unique(hand)) > 2 and bool(gaps.max() < 1e-4 * np.abs(hand - numeric).max())
 
 
-def _has_one_use_only(e: Evidence, ids: Array, row: int) -> bool:
-    """Silence every occurrence of this id but the last (or first). Does its gradient stay?"""
-    upstream = e.trial.upstream[0]
-    if not e.hand[row].any():
-        return False
-    if upstream.shape[: ids.ndim] != ids.shape or len(e.trial.arguments) != 1:
-        # The output cannot be traced to single ids, so settle for the rows used once being right.
-        rows, uses = np.unique(ids, return_counts=True)
-        once = rows[(uses == 1) & (rows >= 0) & (rows < len(e.hand))]
-        return bool((e.known[once] & ~e.hand_is_zero[once]).any())
-    places = np.argwhere(ids == row)
-    for silenced in (places[:-1], places[1:]):
-        quieter = upstream.copy()
-        quieter[tuple(silenced.T)] = 0
-        gradient = e.trial.run(arguments=(quieter,)).gradients[e.tensor]
-        if np.allclose(gradient[row], e.hand[row], atol=0):
-            return True
-    return False
-
-
-def lost_path(e: Evidence) -> Diagnosis | None:
-    """Is the missing part the upstream gradient, or something that a child handed back?"""
-    if e.tensor.parameter is not None or np.count_nonzero(e.known) < 3:
-        return None
-    calls = e.wiring.calls if e.wiring else []
-    handed = e.shaped_alike([*e.trial.upstream, *calling.leaves([c.d_out for c in calls])])
-    for gradient in handed:
-        if e.explained_by(e.numeric - gradient):
-            what = "upstream gradient" if gradient is handed[0] else "gradient of the sum"
-            return Diagnosis(
-                "residual",
-                f"{SUBJECT} is short by exactly the {what}. The residual path was probably "
-                "forgotten: for y = x + f(x), d_x is d_y plus what comes back through f.",
-            )
-        if e.explained_by(e.numeric + gradient):
-            text = f"{SUBJECT} has the upstream gradient in it once too often. A residual path is "
-            return Diagnosis("extra path", text + "probably added that forward does not have.")
-    returned = [(c.path, d) for c in calls for d in e.shaped_alike(calling.leaves(c.d_in))][-16:]
-    for count in (1, 2, 3):
-        for group in combinations(returned, count):
-            if e.explained_by(e.numeric - sum(gradient for _, gradient in group)):
-                sources = list(dict.fromkeys(f"{path}.backward" for path, _ in group))
-                return Diagnosis(
-                    "not summed",
-                    f"{SUBJECT} is short by exactly {count} of the gradients returned by "
-                    f"{listed(sources)}. An array that forward uses in several places needs the "
-                    "sum of all their gradients.",
-                )
-    return None
+def _square_weights(e: Evidence) -> list[Tensor]:
+    return [t for t in e.trial.parameters if t.value.ndim == 2 and len(set(t.value.shape)) == 1][:8]
 
 
 def redrawn_mask(e: Evidence) -> Diagnosis | None:
@@ -197,7 +140,9 @@ def misplaced_zeros(e: Evidence) -> Diagnosis | None:
         text = f"{SUBJECT} is zero exactly where it should not be. A mask is probably inverted."
         return Diagnosis("other mask", text) if inverted else None
     if leaks.any() and not holes.any():
-        if not e.explained_by(e.best_factor(shared) * e.numeric, shared):
+        most_leak = leaks.sum() >= max(2, np.sum(e.known & e.numeric_is_zero) / 2)
+        most_leak &= e.complete or e.hand_is_zero.mean() < 0.5  # a sample can mislead
+        if not (most_leak and e.explained_by(e.best_factor(shared) * e.numeric, shared)):
             return None
         for ids in e.ids:
             rows = leaks.any(axis=-1) if leaks.ndim else leaks
@@ -218,37 +163,4 @@ def misplaced_zeros(e: Evidence) -> Diagnosis | None:
             f"{SUBJECT} has its zeros in the wrong places, and is right elsewhere. "
             "Backward probably uses another mask than forward did.",
         )
-    return None
-
-
-def summed_too_far(e: Evidence) -> Diagnosis | None:
-    if e.tensor.parameter is None or not e.complete or e.hand.size < 2:
-        return None
-    for axis in [None, *range(e.hand.ndim)]:
-        total = np.broadcast_to(e.numeric.sum(axis, keepdims=True), e.hand.shape)
-        if e.explained_by(total):
-            return Diagnosis(
-                "summed axes",
-                f"{SUBJECT} repeats the sum of the right values. It was probably summed over one "
-                "axis too many, and broadcasting hid the wrong shape.",
-            )
-    return None
-
-
-def one_example_only(e: Evidence) -> Diagnosis | None:
-    """Keep the upstream gradient at one end of an axis only. Does backward even notice?"""
-    upstream = e.trial.upstream[0]
-    if e.tensor.parameter is None or len(e.trial.arguments) != 1 or len(e.trial.upstream) != 1:
-        return None
-    for axis in range(upstream.ndim - 1):
-        for end, which in [(0, "first"), (-1, "last")] if upstream.shape[axis] > 1 else []:
-            part = np.zeros_like(upstream)
-            part.swapaxes(0, axis)[end] = upstream.swapaxes(0, axis)[end]
-            gradient = e.trial.run(arguments=(part,)).gradients[e.tensor]
-            if e.hand.any() and np.allclose(gradient, e.hand, rtol=1e-9, atol=0):
-                return Diagnosis(
-                    "summed axes",
-                    f"{SUBJECT} uses only the {which} entry along axis {axis} of the upstream "
-                    "gradient. A parameter is shared by all rows, so it needs the sum over them.",
-                )
     return None

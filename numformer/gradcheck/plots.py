@@ -28,7 +28,8 @@ def side_by_side(row: Row) -> Figure:
     difference = hand - row.numeric if hand.shape == row.shape else np.full(row.shape, np.nan)
     panels = {"hand-written": hand, "numeric": row.numeric, "difference": difference}
     # A table of thousands of rows is cut down to those around the worst element.
-    worst_row = np.ravel_multi_index(row.worst[:-1], row.shape[:-1]) if (row.worst or ())[1:] else 0
+    worst = row.worst or ()
+    worst_row = np.ravel_multi_index(worst[:-1], row.shape[:-1]) if len(worst) > 1 else 0
     top = max(0, min(int(worst_row) - _MOST_ROWS // 2, len(_as_matrix(row.numeric)) - _MOST_ROWS))
     shared = _largest(hand, row.numeric)
     colours = colormaps["RdBu_r"].with_extremes(bad="0.75")

@@ -54,7 +54,7 @@ class Report:
         return render.as_html(self)
 
     def plot(self, name: str | None = None) -> Figure:
-        """Draw a row's hand-written gradient, numeric gradient and difference. Default: the worst."""
+        """Draw hand-written, numeric and their difference, for the named row or the worst."""
         from numformer.gradcheck import plots
 
         return plots.side_by_side(self._row(name))

@@ -60,6 +60,7 @@ class Trial:
                 parameter.grad = np.zeros(parameter.value.shape)
             parameter.grad.fill(0)
             self.parameters.append(Tensor(name, parameter.value, parameter))
+        self.float32_noise: float | None = None  # measured by `Differences`, when first needed
         self.stage = "forward"  # what was running, should an exception escape
 
     def move_parameters(self, rng: np.random.Generator) -> None:
@@ -108,6 +109,8 @@ class Trial:
             choices.sort(key=self._misfit)
         self.arguments, self.upstream = choices[0]
         self.flat_upstream = _flatten(self.upstream)
+        terms = (self.flat_output * self.flat_upstream)[self.flat_output > -1e8]  # not mask values
+        self.loss_size = float(np.linalg.norm(terms))
         first = self.run()
         for tensor in self.parameters:
             if tensor.parameter is not None and isinstance(tensor.parameter.grad, np.ndarray):
