@@ -1,0 +1,145 @@
+"""`numformer exercises`"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from numformer.cli._shared import note, number, utf8_argument
+from numformer.errors import InputError
+
+if TYPE_CHECKING:
+    from numformer.cli._shared import Commands
+    from numformer.exercises.exercise import Exercise
+
+
+def add_parser(commands: Commands) -> None:
+    summary = "write your own Transformer, one checked exercise at a time"
+    parser = commands.add_parser("exercises", help=summary, description=summary)
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def action(name: str, summary: str) -> argparse.ArgumentParser:
+        parser = actions.add_parser(name, help=summary, description=summary)
+        parser.set_defaults(run=_ACTIONS[name])
+        if name != "init":
+            where = "the exercise folder (default: the one that you are in)"
+            parser.add_argument("--dir", type=Path, metavar="DIR", help=where)
+        return parser
+
+    parser = action("init", "write the starter files; work that is there is never overwritten")
+    parser.add_argument("dir", type=Path, metavar="DIR")
+    parser.add_argument(
+        "--student", type=utf8_argument, metavar="ID", help="your id, which picks your bug hunts"
+    )
+    parser = action("check", "show your progress and the next thing to do")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="(default: every exercise)")
+    parser.add_argument("--watch", action="store_true", help="check again whenever you save")
+    parser = action("hint", "get help in three steps: the idea, the shapes, the formula")
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("steps", nargs="?", type=int, choices=[1, 2, 3], default=1)
+    action("solution", "show our answer").add_argument("name", metavar="NAME")
+    parser = action("train", "build the demo's model from your own layers, train it, translate")
+    parser.add_argument("--epochs", type=number(int), metavar="N", help="fewer is quicker")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="save the model as this new file")
+
+
+def init(args: argparse.Namespace) -> int:
+    from numformer.exercises.folder import Folder
+
+    folder = Folder.open_or_new(args.dir, args.student)
+    written = folder.write()
+    kept = sum(folder.file(name).exists() for name in folder.manifest.exercises) - len(written)
+    print(f"Wrote {len(written)} starter{'s' * (len(written) != 1)} in {folder.path}", end="")
+    print(f", and left {kept} as they were." if kept else ".")
+    if folder.needs_id:
+        note(f"numformer: {folder.how_to_get_hunts()}")
+    print("In that folder, `numformer exercises check` tells you what to do next.")
+    return 0
+
+
+def check(args: argparse.Namespace) -> int:
+    from numformer.exercises import feedback
+    from numformer.exercises.folder import Folder
+    from numformer.exercises.runner import Runner
+
+    folder = Folder.find(args.dir)
+    names = [folder.resolve(name) for name in args.names] or folder.manifest.exercises
+    with Runner(folder.limits) as runner:
+        for _ in folder.saves():
+            results, focus = folder.check(names, runner)
+            if args.watch and sys.stdout.isatty():
+                print("\n" + "=" * 88)
+            print(feedback.progress(results, focus), flush=True)
+            passed = all(result.passed for result in results)
+            if passed or not args.watch:
+                break
+            note("\nWaiting for you to save a file. Ctrl-C stops.")
+    if passed:
+        after = "check` shows what is next" if args.names else "train` puts your code to work"
+        print(f"\n`numformer exercises {after}.")
+    return 0 if passed else 1
+
+
+def hint(args: argparse.Namespace) -> int:
+    from numformer.exercises import starters
+
+    print(starters.hints(_exercise(args), args.steps))
+    return 0
+
+
+def solution(args: argparse.Namespace) -> int:
+    from numformer.exercises import starters
+
+    print(starters.solution(_exercise(args)), end="")
+    return 0
+
+
+def train(args: argparse.Namespace) -> int:
+    from numformer.exercises.folder import Folder
+    from numformer.exercises.own_model import RECIPE, USED, OwnModel
+    from numformer.exercises.runner import Runner
+    from numformer.training import demo
+
+    folder = Folder.find(args.dir)
+    if args.out and (args.out.exists() or not args.out.parent.is_dir()):
+        raise InputError(f"--out must name a new file in a folder that exists, not {args.out}")
+    with Runner(folder.limits) as runner:
+        results = folder.grade([name for name in folder.manifest.exercises if name in USED], runner)
+    request, unseen = demo.demo_data()
+    own = OwnModel(results, folder.path, request.pairs)
+    print(f"1. Building the demo's model\n{own.ownership()}\n")
+
+    epochs = args.epochs or RECIPE.default_epochs
+    print(
+        f"2. Training {own.config.num_parameters:,} parameters on {len(request.pairs):,} generated "
+        "English-German pairs",
+        flush=True,
+    )
+    own.train(epochs, lambda epoch, loss: note(f"   epoch {epoch:2} of {epochs}  loss {loss:.3f}"))
+    if args.out:
+        own.save(args.out)
+
+    print("\n3. Translating sentences that it never saw, by beam search")
+    sources = [source for source, _ in unseen]
+    for (source, target), ours in zip(unseen, own.translate(sources[:5], beam=True), strict=False):
+        verdict = "" if ours == target else f"   (wrong; should be: {target})"
+        print(f"   {source}\n   -> {ours}{verdict}", flush=True)
+    translations = own.translate(sources)
+    right = sum(ours == target for ours, (_, target) in zip(translations, unseen, strict=True))
+    print(
+        f"\n   Exactly right by greedy search: {right} of {len(unseen)} ({right / len(unseen):.1%})"
+    )
+    if args.out:
+        print(f'\nTry it: numformer translate --model {args.out} "The cat can help a fox."')
+    return 0
+
+
+def _exercise(args: argparse.Namespace) -> Exercise:
+    from numformer.exercises.folder import exercise_for
+
+    return exercise_for(args.name, args.dir)
+
+
+_ACTIONS = {"init": init, "check": check, "hint": hint, "solution": solution, "train": train}

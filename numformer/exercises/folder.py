@@ -1,0 +1,170 @@
+"""A student's folder: the starters, and a small file that says which exercises they are."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from numformer.errors import InputError
+from numformer.exercises import starters
+from numformer.exercises.exercise import Exercise
+from numformer.exercises.grading import Grader, Result
+from numformer.exercises.runner import Limits, Runner
+from numformer.exercises.syllabus import NAMES, exercise_named, file_name, resolve
+from numformer.exercises.syllabus.hunts import POOLS, canonical
+from numformer.files import atomic_write
+
+FORMAT = 1
+MANIFEST = "exercises.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    exercises: tuple[str, ...] = NAMES
+    seed: str = ""  # a course's; with it, the bug hunts wait for a student's id
+    student: str = ""
+    time_limit: float = Limits.seconds
+    memory_limit: int = Limits.megabytes
+
+
+class Folder:
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path, self.manifest = path, manifest
+        self.limits = Limits(manifest.time_limit, manifest.memory_limit)
+
+    @classmethod
+    def find(cls, path: Path | None = None) -> "Folder":
+        if found := _locate(path):
+            return cls(found, _read(found / MANIFEST))
+        raise InputError(
+            f"{path or Path.cwd()} is not an exercise folder. Go to yours, name it with --dir, or "
+            "make one with `numformer exercises init DIR`."
+        )
+
+    @classmethod
+    def open_or_new(cls, path: Path, student: str | None = None) -> "Folder":
+        folder = cls(path, _read(path / MANIFEST) if (path / MANIFEST).exists() else Manifest())
+        if student is None or canonical(student) == canonical(folder.manifest.student):
+            return folder
+        if dealt := [folder.file(name).name for name in POOLS if folder.file(name).exists()]:
+            owner = folder.manifest.student or "no id"
+            raise InputError(
+                f"the bug hunts in {path} were dealt for {owner}. To change that, first move "
+                f"{', '.join(dealt)} out of the folder."
+            )
+        return cls(path, replace(folder.manifest, student=student.strip()))
+
+    @property
+    def needs_id(self) -> bool:
+        manifest = self.manifest
+        return bool(manifest.seed and not manifest.student and set(manifest.exercises) & set(POOLS))
+
+    def file(self, name: str) -> Path:
+        return self.path / file_name(name)
+
+    def resolve(self, text: str) -> str:
+        return resolve(text, self.manifest.exercises)
+
+    def exercise(self, name: str) -> Exercise:
+        if self.needs_id and name in POOLS:
+            raise InputError(self.how_to_get_hunts())
+        return exercise_named(name, self.manifest.seed, self.manifest.student)
+
+    def how_to_get_hunts(self) -> str:
+        return (
+            "your bug hunts depend on your id: get them with "
+            f"`numformer exercises init {self.path} --student YOUR_ID`"
+        )
+
+    def write(self) -> list[Path]:
+        """Write the starters that are not there yet, and return them. No work is overwritten."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file; name a folder")
+        self.path.mkdir(parents=True, exist_ok=True)
+        with atomic_write(self.path / MANIFEST) as file:
+            file.write(json.dumps({"format": FORMAT} | asdict(self.manifest), indent=2).encode())
+            file.write(b"\n")
+        return [
+            self.file(name)
+            for name in self.manifest.exercises
+            if not (self.needs_id and name in POOLS)
+            and write_new(self.file(name), starters.starter(self.exercise(name)))
+        ]
+
+    def grade(self, names: Sequence[str], runner: Runner) -> list[Result]:
+        for name in names:
+            self.exercise(name)  # which refuses a hunt that has not been dealt
+        return [self._grader(runner).grade(name, self.file(name)) for name in names]
+
+    def check(self, names: Sequence[str], runner: Runner) -> tuple[list[Result], Result | None]:
+        """The results, and the one to show in full: the first that has not passed."""
+        results = self.grade(names, runner)
+        focus = next((r for r in results if not r.passed or len(results) == 1), None)
+        return results, focus and self._grader(runner).diagnosed(focus)
+
+    def _grader(self, runner: Runner) -> Grader:
+        return Grader(runner, self.manifest.seed, self.manifest.student)
+
+    def saves(self, pause: float = 0.3) -> Iterator[None]:
+        """Yield now, and again each time that a Python file here has changed."""
+        last = None
+        while True:
+            try:
+                stats = {path: path.stat() for path in self.path.glob("*.py")}
+                now = {path: (stat.st_mtime_ns, stat.st_size) for path, stat in stats.items()}
+            except FileNotFoundError:  # an editor is replacing a file this very moment
+                now = last or {}
+            if now != last:
+                last = now
+                yield
+            time.sleep(pause)
+
+
+def exercise_for(text: str, path: Path | None) -> Exercise:
+    """The exercise that a student means. Hints and solutions work outside any folder too."""
+    if path or _locate(None):
+        return Folder.find(path).exercise(resolve(text))
+    return exercise_named(resolve(text))
+
+
+def write_new(path: Path, text: str) -> bool:
+    """Write the file, unless there is one. Returns whether it did."""
+    try:
+        with open(path, "x", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _locate(path: Path | None) -> Path | None:
+    """The folder at `path`; or else this one, one above it, or the only one just below it."""
+    for place in [path] if path else [Path(), *Path.cwd().parents]:
+        if (place / MANIFEST).is_file():
+            return place
+    below = [] if path else list(Path().glob(f"*/{MANIFEST}"))
+    return below[0].parent if len(below) == 1 else None
+
+
+def _read(path: Path) -> Manifest:
+    try:
+        fields = json.loads(path.read_text(encoding="utf-8-sig"))
+        version = fields["format"]
+        if version <= FORMAT:
+            manifest = Manifest(
+                tuple(NAMES[NAMES.index(name)] for name in fields["exercises"]),
+                str(fields["seed"]),
+                str(fields["student"]),
+                float(fields["time_limit"]),
+                int(fields["memory_limit"]),
+            )
+            if manifest.exercises and 0 < manifest.time_limit < 1e6 and manifest.memory_limit > 0:
+                return manifest
+            raise ValueError
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise InputError(
+            f"{path} is damaged, or is not ours. Put back the handout's copy; or remove it, and "
+            "run `numformer exercises init` again, which keeps your work."
+        ) from None
+    raise InputError(f"{path} has format {version}, from a newer numformer; please upgrade")

@@ -1,0 +1,178 @@
+"""The demo's translator, built from a student's own code and trained by the plainest loop."""
+
+import io
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from numformer.core import Array, named_layers
+from numformer.errors import InputError
+from numformer.exercises import answers, loading
+from numformer.exercises.feedback import status
+from numformer.exercises.grading import Result
+from numformer.exercises.syllabus import NAMES
+from numformer.exercises.syllabus.hunts import POOLS
+from numformer.layers import CrossEntropy
+from numformer.model import Transformer
+from numformer.optim import Adam, clip_gradients, linear_schedule
+from numformer.special_tokens import END_ID, PAD_ID, START_ID
+from numformer.text import Tokenizer
+from numformer.text.bpe import merge_pair
+from numformer.text.tokenizer import BYTE_IDS
+from numformer.training.allocator import keep_freed_memory
+from numformer.training.batches import Corpus, Pairs
+from numformer.training.presets import PRESETS
+from numformer.translator import Translator
+
+# The demo's data and model. The demo trains with Muon; Adam needs a few more epochs.
+RECIPE = PRESETS["toy"].changed(
+    optimizer="adam", learning_rate=0.005, warmup_steps=100, default_epochs=12
+)
+BEAM_SIZE = 4
+_NO_PART = ("central_differences", "rms_norm", "rotary", "swiglu", *POOLS)
+USED = tuple(name for name in NAMES if name not in _NO_PART)
+_BUILDERS = ("numformer.layers", "numformer.model", "numformer.text.bpe")
+
+
+class OwnModel:
+    """Uses each exercise that has passed, and the library's version of the others."""
+
+    def __init__(self, results: Sequence[Result], folder: Path, pairs: Pairs, seed: int = 0):
+        self.folder, self.seed = folder.absolute(), seed
+        self.results = {result.exercise.name: result for result in results}
+        self.modules: dict[str, ModuleType] = {}
+        self.theirs: dict[Any, Any] = {}  # by our class or function
+        with self._running():
+            for name, result in self.results.items():
+                if name in USED and result.passed and not result.flags and result.file:
+                    self.modules[name] = module = loading.load(result.file.absolute())
+                    for target, ours in result.exercise.targets.items():
+                        self.theirs[ours] = getattr(module, target)
+        if merge := self.theirs.get(merge_pair):  # a list passes the exercise, but is no dict key
+            self.theirs[merge_pair] = lambda *arguments: tuple(map(int, merge(*arguments)))
+        with self._running():
+            self.tokenizer = Tokenizer.learn((t for pair in pairs for t in pair), RECIPE.merges)
+            self.config = RECIPE.config(len(self.tokenizer))
+            self.corpus = Corpus(pairs, self.tokenizer, self.config.max_length)
+            self.model = self._version(Transformer)(self.config, rng=seed)
+            self.criterion = self._version(CrossEntropy)(RECIPE.label_smoothing)
+
+    def ownership(self) -> str:
+        """Whose each part is, and how many of the layers in the model that was really built."""
+        lines = []
+        for name in USED:
+            result = self.results.get(name)
+            whose = "yours"
+            if name not in self.modules:
+                why = status(result) if result else "not in this folder"
+                why = f"yours {result.flags[0]}" if result and result.flags else why
+                whose = f"the library's ({why})"
+            lines.append(f"  {name:16}{whose}")
+        layers = [layer for _, layer in named_layers(self.model)] + [self.criterion]
+        own = sum(not type(layer).__module__.startswith("numformer.") for layer in layers)
+        summary = f"{own} of the {len(layers)} layers in this model, with its loss, run your code."
+        if own == len(layers):
+            summary += "\nEvery gradient in this translator is yours."
+        return "\n".join([*lines, "", summary])
+
+    def train(self, epochs: int, on_epoch: Callable[[int, float], None]) -> None:
+        keep_freed_memory()
+        rng = np.random.default_rng(self.seed)
+        model, criterion = self.model.train(), self.criterion
+        parameters, step = model.parameters(), 0
+        with self._running():
+            optimizer = self._version(Adam)(parameters, RECIPE.learning_rate)
+        for epoch in range(1, epochs + 1):
+            batches, losses = self.corpus.plan(RECIPE.batch_tokens, rng), []
+            with self._running():
+                for rows in batches:
+                    source_ids, decoder_input_ids, target_ids = self.corpus.batch(rows)
+                    logits = model.forward(source_ids, decoder_input_ids)
+                    losses.append(float(criterion.forward(logits, target_ids)))
+                    model.zero_grad()
+                    model.backward(_first(criterion.backward(1.0)))
+                    if not math.isfinite(losses[-1] + clip_gradients(parameters, RECIPE.clip_norm)):
+                        raise FloatingPointError(f"NaN or infinity at step {step + 1}")
+                    done, step = step / (epochs * len(batches)), step + 1
+                    optimizer.lr = linear_schedule(
+                        step, done, RECIPE.learning_rate, RECIPE.warmup_steps
+                    )
+                    optimizer.step()
+            on_epoch(epoch, float(np.mean(losses)))
+
+    def translate(self, sentences: Sequence[str], *, beam: bool = False) -> list[str]:
+        self.model.eval()
+        with self._running():
+            return [self._translated(sentence, beam) for sentence in sentences]
+
+    def save(self, path: Path) -> None:
+        """The weights, in a file that `numformer translate --model` reads."""
+        model = Transformer(self.config)
+        model.load_state_dict(self.model.state_dict())
+        Translator(model, self.tokenizer).save(path)
+
+    def _translated(self, sentence: str, beam: bool) -> str:
+        source_ids = np.array([[*self.tokenizer.encode(sentence), END_ID]])
+
+        def next_log_probs(tokens: Sequence[int]) -> Array:
+            logits = self.model.forward(source_ids, np.array([tokens]))[0, -1]
+            log_probs: Array = logits - np.logaddexp.reduce(logits)
+            log_probs[[PAD_ID, START_ID, *BYTE_IDS]] = -np.inf
+            return log_probs
+
+        limit = 2 * source_ids.size + 10
+        if beam:
+            ids = self._version(answers.beam_search)(next_log_probs, limit, BEAM_SIZE, 1.0)
+        else:
+            ids = self._version(answers.greedy_search)(next_log_probs, limit)
+        return self.tokenizer.decode(map(int, ids))
+
+    def _version(self, ours: Any) -> Any:
+        return self.theirs.get(ours, ours)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """Meanwhile, wherever a model is built, each library name means the student's version.
+
+        So their FeedForward, which imports our Linear, gets their Linear. Their own `__init__`
+        runs too, with whatever attributes they gave it, which `swap_layers` would skip.
+        """
+        library = [m for n, m in sys.modules.items() if n == "numformer" or n.startswith(_BUILDERS)]
+        theirs = {id(ours): version for ours, version in self.theirs.items()}
+        swaps = [
+            (module, name, value)
+            for module in [*library, *self.modules.values()]
+            for name, value in vars(module).items()
+            if id(value) in theirs
+        ]
+        for module, name, value in swaps:
+            setattr(module, name, theirs[id(value)])
+        try:
+            with redirect_stdout(_Drain()), np.errstate(all="ignore"):
+                yield
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                "the model stopped, though each part passed its own check. Here the arrays are "
+                f"larger, and in float32.\n{loading.describe(error, self.folder)}"
+            ) from None
+        finally:
+            for module, name, value in swaps:
+                setattr(module, name, value)
+
+
+class _Drain(io.TextIOBase):
+    """A print that was left in a layer would run a hundred thousand times."""
+
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+def _first(gradients: Any) -> Any:
+    """A loss may return (d_logits, None), with None for the ids."""
+    return gradients[0] if isinstance(gradients, tuple | list) else gradients

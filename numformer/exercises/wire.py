@@ -1,0 +1,44 @@
+"""Observations as JSON. Unlike a pickle, it can be read without running anything of a student's."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+_MOST_ITEMS = 20_000  # far more than any right answer has
+
+
+def encode(value: Any) -> str:
+    return json.dumps(_plain(value))
+
+
+def decode(text: str) -> Any:
+    """Tuples come back as lists, and NumPy's scalars as Python's."""
+    return json.loads(text, object_hook=_array)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
+        return float(value) if value.dtype.kind == "f" else value.item()
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind not in "biuf" or value.size > _MOST_ITEMS:
+            return f"an array of {value.dtype} with shape {value.shape}"
+        numbers = np.asarray(value, float if value.dtype.kind == "f" else value.dtype)
+        return {
+            "_array": numbers.ravel().tolist(),
+            "shape": value.shape,
+            "dtype": numbers.dtype.str,
+        }
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple) and len(value) <= _MOST_ITEMS:
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    return f"an object of type {type(value).__name__}"
+
+
+def _array(fields: dict[str, Any]) -> Any:
+    if "_array" not in fields:
+        return fields
+    return np.array(fields["_array"], fields["dtype"]).reshape(fields["shape"])
