@@ -21,7 +21,7 @@ from numformer.text.tokenizer import BYTE_IDS
 from numformer.threads import in_threads
 
 PACKAGED_MODEL = Path(__file__).parent / "pretrained" / "en-de.npz"
-LENGTH_PENALTY = 1.0
+LENGTH_PENALTY = 1.5  # chosen on Multi30k's validation set; at 1, translations are 7% too short
 # Every character of the training text has a token of its own, so output never needs the byte
 # tokens, and without them it is always well-formed.
 _BANNED = (*NEVER_WRITTEN, *BYTE_IDS)

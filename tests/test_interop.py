@@ -67,6 +67,7 @@ def test_weights_that_do_not_fit_are_refused():
         load_torch_state(small_model(), torch_state(small_model(final_norm=True)))
 
 
+@pytest.mark.extras
 @pytest.mark.parametrize("direction", ["to torch", "from torch"])
 @pytest.mark.parametrize(
     "choices",

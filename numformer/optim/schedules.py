@@ -15,4 +15,6 @@ def linear_schedule(step: int, progress: float, peak: float, warmup_steps: int) 
 
     `progress` goes from 0 to 1. It is separate from `step` because a run may be measured in time.
     """
-    return peak * max(0.0, min(step / warmup_steps, 1.0, (1 - progress) / 0.7))
+    if step <= warmup_steps:
+        return peak * step / warmup_steps
+    return peak * max(0.0, min(1.0, (1 - progress) / 0.7))

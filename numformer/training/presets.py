@@ -118,11 +118,11 @@ PRESETS = {
     ),
     # For an hour or two. The packaged model is this one.
     "small": Recipe(
-        model=_pre_norm(128, 384, layers=(4, 3), dropout=0.3),
+        model=_pre_norm(128, 384, layers=(4, 3), dropout=0.3) | {"attention_dropout": 0.1},
         merges=5000,
         batch_tokens=3072,
         default_epochs=60,
-        weight_decay=0.05,
+        weight_decay=0.1,
     ),
     # The paper's base model and schedule. Only the vocabulary and the batches are smaller.
     "base": Recipe(

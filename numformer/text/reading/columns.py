@@ -9,7 +9,7 @@ from numformer.text.reading.names import LANGUAGE_CODES, meaning_of
 Columns = str | Sequence[str | int]
 Cells = list[str]
 
-_ID = re.compile(r"(?=.*\d)([\w#.,:/+-]+|[\d\s.,:/+-]+)$", re.ASCII)  # also dates and scores
+_ID = re.compile(r"^(?=.*\d)([\w#.,:/+-]+|[\d\s.,:/+-]+)$", re.ASCII)  # also dates and scores
 _CREDIT = re.compile(r"CC[- ]BY|CC0|Attribution:|https?://\S+$|©")
 _SENTENCE = re.compile(r"\S\s+\S+\s+\S|[.!?。！？]\W*$")
 _MAX_TITLE_ROWS = 10
@@ -82,7 +82,7 @@ def choose_columns(
     meanings = [meaning_of(name) for name in names] if names else [None] * width
     text = [i for i in range(width) if columns[i] and meanings[i] != "other"]
     if len(text) > 2:
-        text = [i for i in text if not (_all(_ID, columns[i]) or _mostly(_CREDIT, columns[i]))]
+        text = [i for i in text if not (_mostly(_ID, columns[i]) or _mostly(_CREDIT, columns[i]))]
     if len(text) > 2:
         # A column that names each pair's corpus or language has a few short values.
         by_language = sum(meanings[i] in LANGUAGE_CODES for i in text) == 2
@@ -91,7 +91,9 @@ def choose_columns(
             for i in text
             if meanings[i] in LANGUAGE_CODES or not _is_label(columns[i], lenient=by_language)
         ]
-    if len(text) != 2 or any(_counts_rows(columns[i]) or _all(_CREDIT, columns[i]) for i in text):
+    if len(text) != 2 or any(
+        _counts_rows(columns[i]) or all(map(_CREDIT.match, columns[i])) for i in text
+    ):
         problem = (
             f"{len(text)} columns hold text"
             if len(text) > 2
@@ -122,10 +124,6 @@ def _place(name: str, width: int, names: Cells | None, listing: str) -> int:
             f"--columns names {name!r}, but there is {problem} of that name or number ({listing})"
         )
     return places[0]
-
-
-def _all(pattern: re.Pattern[str], column: Sequence[str]) -> bool:
-    return all(pattern.match(cell) for cell in column)
 
 
 def _mostly(pattern: re.Pattern[str], column: Sequence[str]) -> bool:

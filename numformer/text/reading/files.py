@@ -27,7 +27,11 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
             raise InputError(f"{path} is {what}")
     text, encoding = decode(contents, encoding, path)
     if "\0" in text:
-        raise InputError(f"{path} is not text, or is UTF-16 and needs --encoding utf-16-le")
+        line_number = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(
+            f"{path} has a zero byte in line {line_number}: it is damaged or not text, "
+            "or is UTF-16 and needs --encoding utf-16-le"
+        )
     # Files that were joined together keep a mark at each seam.
     text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
     if "\n" not in text:  # only then does a lone CR end a line, as on old Macs

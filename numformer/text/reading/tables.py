@@ -11,6 +11,7 @@ from typing import Any
 
 from numformer.errors import InputError
 from numformer.text.reading.files import MAX_LINE_CHARACTERS, lines_of
+from numformer.text.reading.names import meaning_of
 
 Row = tuple[int, list[str]]  # the line on which it begins, and its cells
 SAMPLE_ROWS = 500
@@ -28,27 +29,33 @@ class Table:
 def parse_table(text: str) -> Table:
     if hint := re.match(r"sep=([,;|\t])\r?\n", text):  # a line that Excel obeys
         return _delimited_table("\n" + text[hint.end() :], hint[1])
-    sample = [line for line in lines_of(text[: 2 * MAX_LINE_CHARACTERS]) if line.strip()]
-    sample = sample[:SAMPLE_ROWS]
-    if table := _json_table(text, sample):
-        return table
-    with_tabs = sum("\t" in line for line in sample)
+    beginning = text.lstrip()[: 2 * MAX_LINE_CHARACTERS]
+    sample = [line for line in lines_of(beginning) if line.strip()][:SAMPLE_ROWS]
+    return _json_table(text, sample) or _delimited_table(text, _delimiter(sample))
+
+
+def _delimiter(sample: list[str]) -> str:
+    for delimiter in ["\t", *_CSV_KINDS]:  # a header of known names settles it
+        names = sample[0].split(delimiter)
+        if len(names) > 1 and all(map(meaning_of, names)):
+            return delimiter
     fits = {delimiter: _fit(sample, delimiter) for delimiter in _CSV_KINDS}
     best = max(fits, key=fits.__getitem__)
-    # Prose is full of commas, but has no tabs outside a quoted cell.
-    quoted_tabs = fits[best] > 0.9 and not any(
-        "\t" in re.sub(r'"[^"]*"', "", line) for line in sample
-    )
-    if with_tabs >= len(sample) / 2 and not quoted_tabs:
-        return _delimited_table(text, "\t")
+    # Prose is full of commas, but it has no tabs, so tabs need less proof.
+    with_tabs = sum("\t" in line for line in sample) / len(sample)
+    only_in_quotes = fits[best] > 0.9 and "\t" not in _without_quoted(sample)
+    if with_tabs >= (0.5 if fits[best] >= 0.5 else 0.25) and not only_in_quotes:
+        return "\t"
     if fits[best] >= 0.5:
-        return _delimited_table(text, best)
-    if with_tabs >= len(sample) / 4:
-        return _delimited_table(text, "\t")
+        return best
     raise InputError(
         "it has no regular columns of tabs, commas or semicolons, and is not JSON Lines. "
         "If it holds one language, give the other language's file after it."
     )
+
+
+def _without_quoted(lines: list[str]) -> str:
+    return re.sub(r'"[^"]*"', '""', "\n".join(lines))
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -64,7 +71,7 @@ def _fit(sample: list[str], delimiter: str) -> float:
     regular = sum(len(cells) == width for _, cells in rows)
     if not regular:
         return 0.0
-    text = re.sub(r'"[^"]*"', '""', "\n".join(sample))
+    text = _without_quoted(sample)
     spaced = text.count(delimiter + " ") / max(text.count(delimiter), 1)  # as in a sentence
     return regular / len(rows) - 0.45 * spaced
 
@@ -128,7 +135,10 @@ def _json_table(text: str, sample: list[str]) -> Table | None:
     else:
         return None
     flat = [(number, dict(_leaves(record, ""))) for number, record in records]
-    names = list(dict.fromkeys(name for _, leaves in flat[:SAMPLE_ROWS] for name in leaves))
+    fullest_first = sorted((leaves for _, leaves in flat[:SAMPLE_ROWS]), key=len, reverse=True)
+    names = list(dict.fromkeys(name for leaves in fullest_first for name in leaves))
+    # Keys have no order, and exporters often sort them, so English is put first.
+    names.sort(key=lambda name: meaning_of(name) != "en")
     # A line that is not JSON becomes a row of one cell, which is then reported as malformed.
     rows = [
         (number, [leaves.get(name, "") for name in names] if leaves else ["not a record"])

@@ -1,0 +1,210 @@
+"""`numformer train`, and above all that no run is lost."""
+
+import csv
+import errno
+import os
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import numformer as nf
+from numformer import checkpoint
+from numformer.cli import main
+from numformer.training import loop
+from numformer.training.run import Run
+from tests.builders import DATA, QUICK, start_command, weights_of, write_corpus
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    """Runs the command in a scratch folder that has a corpus, pairs.tsv."""
+    monkeypatch.chdir(tmp_path)
+    write_corpus(tmp_path / "pairs.tsv")
+    return lambda flags, data="pairs.tsv": main(["train", data, *QUICK, *flags.split()])
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Drawing takes longer than these runs do."""
+    monkeypatch.setattr("numformer.plots.loss_curve", lambda *arguments: None)
+    monkeypatch.setattr("numformer.plots.save", lambda *arguments: None)
+
+
+def weights(folder):
+    return weights_of(nf.load(folder).model)
+
+
+def metrics(folder):
+    with open(f"{folder}/metrics.csv") as file:
+        return [row | {"seconds": ""} for row in csv.DictReader(file)]
+
+
+def before_step(monkeypatch, step, action):
+    """Call `action(run)` once, when `step` steps have been taken."""
+    next_batch = Run.next_batch
+
+    def watched(run):
+        if len(run.history) == step:
+            monkeypatch.setattr(Run, "next_batch", next_batch)
+            action(run)
+        return next_batch(run)
+
+    monkeypatch.setattr(Run, "next_batch", watched)
+
+
+def test_a_run_says_what_it_read_and_writes_its_folder(train, tmp_path, capsys):
+    assert train("--out run --epochs 3 --columns 2,1") == 0
+    out, err = capsys.readouterr()
+    source, target = nf.read_pairs("pairs.tsv")[0]
+    assert "columns 2 -> 1" in err and f"{target!r} -> {source!r}" in err
+    assert "skipped: none" in err and "3 pairs held out" in err and "tokens/s" in err
+    assert "3.0 epochs" in out
+    assert sorted(os.listdir("run")) == ["best.npz", "loss.png", "metrics.csv", "model.npz"]
+    valid_losses = [float(row["valid_loss"]) for row in metrics("run") if row["valid_loss"]]
+    assert len(valid_losses) == 3 and valid_losses[2] < valid_losses[0]
+
+
+@pytest.mark.parametrize("optimizer, stop", [("muon", signal.SIGINT), ("adam", signal.SIGTERM)])
+def test_stop_and_resume_is_bit_for_bit(optimizer, stop, train, monkeypatch, no_pictures):
+    monkeypatch.setattr("numformer.training.run.useful_shards", lambda *_: 2)
+    flags = f"--steps 20 --seed 3 --set warmup_steps=4 --set optimizer={optimizer}"
+    assert train(f"--out whole {flags}") == 0
+    before_step(monkeypatch, 9, lambda run: signal.raise_signal(stop))
+    assert train(f"--out parts {flags}") == 128 + stop
+    assert len(metrics("parts")) == 10
+    monkeypatch.setattr("numformer.training.run.useful_shards", lambda *_: 1)  # fewer cores now
+    assert main(["train", "pairs.tsv", "--out", "parts", "--resume"]) == 0
+    assert np.array_equal(weights("parts"), weights("whole"))
+    assert metrics("parts") == metrics("whole")
+
+
+def test_a_finished_run_can_be_extended(train, no_pictures):
+    assert train("--out whole --steps 20") == train("--out parts --steps 10") == 0
+    assert train("--out parts --steps 20 --resume") == 0
+    assert np.array_equal(weights("parts"), weights("whole"))  # both are still warming up
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the test needs Unix signals")
+def test_kill_9_loses_nothing(train, tmp_path, no_pictures):
+    process = start_command("train", "pairs.tsv", "--out", "killed", "--steps", 150, *QUICK)
+    with process:
+        while process.poll() is None and not (tmp_path / "killed" / "best.npz").exists():
+            time.sleep(0.005)
+        process.kill()
+    assert train("--out killed --resume") == train("--out whole --steps 150") == 0
+    assert np.array_equal(weights("killed"), weights("whole"))
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left on device"), SystemExit()])
+def test_a_write_that_stops_half_way_leaves_the_last_checkpoint(
+    fault, train, monkeypatch, capsys, no_pictures
+):
+    def half_write(file, **arrays):
+        file.write(b"PK half of it")
+        raise fault
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", -1)  # the timer fires after every step
+    with monkeypatch.context() as patch:
+        before_step(patch, 6, lambda run: patch.setattr(np, "savez", half_write))
+        if isinstance(fault, OSError):
+            assert train("--out run --steps 12") == 1
+            assert "No space left" in capsys.readouterr().err
+        else:
+            with pytest.raises(SystemExit):
+                train("--out run --steps 12")
+    assert len(checkpoint.load(Path("run/model.npz"), with_run=True).run_arrays["history"]) == 6
+    assert train("--out run --resume") == train("--out whole --steps 12") == 0
+    assert np.array_equal(weights("run"), weights("whole"))
+
+
+def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(train, capsys, no_pictures):
+    assert train("--out run --steps 30 --set learning_rate=1e30") == 1
+    err = capsys.readouterr().err
+    assert "NaN" in err and "learning rate" in err and "warning" not in err
+    assert np.isfinite(weights("run")).all()
+
+
+@pytest.mark.parametrize(
+    "flags, difference",
+    [
+        ("--seed 1", "--seed was 0, and is now 1"),
+        ("--set dropout=0.2", "dropout was 0.1, and is now 0.2"),
+        ("--preset laptop", "--preset was toy"),
+        ("--columns 2,1", "training data was 60 pairs"),
+        ("--valid pairs.tsv", "validation data was held out"),
+        ("--epochs 9", "budget was --steps 2, and is now --epochs 9"),
+    ],
+)
+def test_resuming_something_else_is_refused(flags, difference, train, capsys, no_pictures):
+    train("--out run --steps 2")
+    before = weights("run")
+    assert train(f"--out run --resume {flags}") == 1
+    assert difference in capsys.readouterr().err
+    assert np.array_equal(weights("run"), before)
+
+
+def test_an_earlier_run_is_only_replaced_on_request(train, capsys, no_pictures):
+    train("--out run --steps 2")
+    before = weights("run")
+    assert train("--out run --steps 3") == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert train("--out run --overwrite", data="missing.tsv") == 1
+    assert np.array_equal(weights("run"), before)
+    assert train("--out run --steps 3 --overwrite") == 0 and len(metrics("run")) == 3
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        ("--out pairs.tsv/run", "cannot write"),
+        ("--out nowhere --resume", "no run to resume"),
+        ("--out run --set max_length=3", "max_length=3"),
+        ("--out run --set d_model=100000", "limit is 500,000,000"),
+    ],
+)
+def test_what_cannot_work_is_found_before_training(flags, message, train, capsys):
+    assert train(flags) == 1
+    err = capsys.readouterr().err
+    assert message in err and "epoch" not in err
+
+
+def test_time_asleep_does_not_count_towards_minutes(train, monkeypatch, no_pictures):
+    class Clock:
+        now = 0.0
+
+        def monotonic(self):
+            return self.now
+
+    def tick(run):
+        clock.now += 8 * 3600 if len(run.history) == 2 else 20
+        return next_batch(run)
+
+    clock, next_batch = Clock(), Run.next_batch
+    monkeypatch.setattr(loop, "time", clock)
+    monkeypatch.setattr(Run, "next_batch", tick)
+    assert train("--out run --minutes 4") == 0
+    assert len(metrics("run")) == 7  # six of 20 s, and the night as 120 s
+
+
+def test_a_format_1_run_resumes(train, tmp_path, no_pictures):
+    shutil.copytree(DATA / "run-v1", "run")
+    shutil.copy(DATA / "run-v1-pairs.tsv", "pairs.tsv")
+    before = metrics("run")
+    assert main(["train", "pairs.tsv", "--out", "run", "--resume"]) == 0
+    after = metrics("run")
+    assert len(before) == 10 and after[:10] == before and len(after) == 20
+    assert float(after[-1]["valid_loss"]) == pytest.approx(5.76256, abs=1e-3)
+
+
+def test_chinese_trains_and_translates_into_well_formed_text(train, tmp_path, no_pictures):
+    numbers = dict(zip(["one", "two", "three", "four"], "一二三四", strict=True))
+    pairs = [(f"{a} and {b}.", f"{numbers[a]}和{numbers[b]}。") for a in numbers for b in numbers]
+    (tmp_path / "zh.txt").write_text("".join(f"{a}\t{b}\n" for a, b in pairs), encoding="utf-8")
+    settings = "--set d_model=32 --set dropout=0 --set learning_rate=0.01"
+    assert train(f"--out run --steps 200 {settings}", data="zh.txt") == 0
+    assert nf.load("run").translate(dict(pairs)) == list(dict(pairs).values())

@@ -1,0 +1,78 @@
+"""`numformer translate`, `evaluate` and `attention`, with the packaged model."""
+
+import io
+import subprocess
+import sys
+
+import pytest
+
+from numformer.cli import main
+from numformer.text.reading.streaming import arriving_lines
+from tests.builders import ROOT, start_command
+
+ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+
+def test_each_line_is_answered_before_the_next_in_utf8_in_any_locale():
+    with start_command("translate", environment=ASCII_LOCALE) as process:
+        answers = []
+        for line in ["Two men.", "", "A girl in a café.\u2028\r"]:
+            process.stdin.write(f"{line}\n".encode())
+            process.stdin.flush()
+            answers.append(process.stdout.readline().decode())
+        assert process.communicate() == (b"", b"")
+    assert answers[:2] == ["Zwei Männer.\n", "\n"] and "Café" in answers[2]
+
+
+def test_a_line_that_is_too_long_gets_a_warning_and_one_line(capsys):
+    assert main(["translate", "--beam-size", "1", "A dog. " * 200, "Two men."]) == 0
+    out, err = capsys.readouterr()
+    assert out.count("\n") == 2 and err.count("\n") == 1 and "too long" in err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_lines_survive_being_cut_between_blocks(encoding):
+    lines = ["é" * 999, "", "你好\x85"] * 40
+    blocks = list(arriving_lines(io.BytesIO("\n".join(lines).encode(encoding))))
+    assert len(blocks) > 1 and sum(blocks, []) == lines
+
+
+def test_bytes_that_are_not_utf8_get_a_warning_and_keep_their_line():
+    with pytest.warns(UserWarning, match="UTF-8"):
+        assert list(arriving_lines(io.BytesIO(b"a\xff\nb\n"))) == [["a\ufffd", "b"]]
+
+
+def test_evaluate_prints_both_scores_with_signatures(tmp_path, capsys):
+    (tmp_path / "test").write_text("A man rides a bike.\tEin Mann fährt Fahrrad.\n", "utf-8")
+    assert main(["evaluate", str(tmp_path / "test")]) == 0
+    bleu, chrf = (line.split() for line in capsys.readouterr().out.splitlines())
+    assert bleu[0] == "BLEU" and "tok:13a" in bleu[2]
+    assert chrf[0] == "chrF" and float(chrf[1]) > 50 and "version:" in chrf[2]
+
+
+@pytest.mark.parametrize("kind", ["cross", "decoder"])
+def test_attention_draws_a_picture(kind, tmp_path, capsys):
+    assert main(["attention", "Two men.", "--kind", kind, "--out", str(tmp_path / "a.png")]) == 0
+    assert capsys.readouterr().out == "Zwei Männer.\n"
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["translate", "--model", "nowhere", "Hi."], "no model at nowhere"),
+        (["evaluate", "nothing.tsv"], "cannot read nothing.tsv"),
+        (["attention", " ", "--out", "a.png"], "blank"),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, message, capsys):
+    assert main(arguments) == 1
+    out, err = capsys.readouterr()
+    assert not out and err.count("\n") == 1 and message in err
+
+
+def test_translating_loads_no_heavy_library():
+    code = "import sys, numformer.cli as c; c.main(['translate', 'Hi.']); print(*sys.modules)"
+    result = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, check=True)
+    modules = set(result.stdout.decode().split())
+    assert "numpy" in modules and not modules & {"matplotlib", "sacrebleu", "torch", "tqdm"}

@@ -1,0 +1,232 @@
+import csv
+import gzip
+import io
+import json
+import unicodedata
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import numformer as nf
+from numformer.errors import InputError
+from numformer.text.reading import files, read_corpus
+
+PAIRS = [
+    ("Go on.", "Mach weiter."),
+    ('"Stop," she said.', "„Halt“, sagte sie."),
+    ("The door is green; the wall is not.", "Die Tür ist grün; die Wand nicht."),
+    ('He wrote "big".', 'Er schrieb "groß".'),
+    ("Yes, gladly, thanks.", "Ja, gern, danke."),
+    ('"Wait here."', '"Warte hier."'),
+]
+CHINESE = [("I am here.", "我在这里。"), ("He is not a cook.", "他不是厨师。")]
+CREDIT = "CC-BY 2.0 (France) Attribution: example.org #{0} & #{0}1"
+
+
+def tsv(rows):
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
+
+
+def spreadsheet(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def json_lines(pairs):
+    return "".join(json.dumps({"translation": {"en": a, "de": b}}) + "\n" for a, b in pairs)
+
+
+NUMBERED = [(index, *pair) for index, pair in enumerate(PAIRS)]
+FORMS = {
+    "tsv": tsv(PAIRS),
+    "tsv without a last line end": tsv(PAIRS)[:-1],
+    "tsv with a header": tsv([("English", "German"), *PAIRS]),
+    "old mac": tsv(PAIRS).replace("\n", "\r"),
+    "anki": tsv((a, b, CREDIT.format(i)) for i, a, b in NUMBERED),
+    "tatoeba": "\ufeff" + tsv((i + 70, a, 9 * i, b) for i, a, b in NUMBERED).replace("\n", "\r\n"),
+    "tatoeba with languages": tsv((i, "eng", a, i + 5, "deu", b) for i, a, b in NUMBERED),
+    "json lines": json_lines(PAIRS),
+    "json lines with ids": "\n".join(json.dumps({"id": i, "q": a, "r": b}) for i, a, b in NUMBERED),
+    "json lines with sorted keys": "".join(json.dumps({"de": b, "en": a}) + "\n" for a, b in PAIRS),
+    "json lines with a key missing": '{"r": "x"}\n'
+    + "".join(json.dumps({"q": a, "r": b}) + "\n" for a, b in PAIRS),
+    "an error cell among the ids": spreadsheet([*NUMBERED[:5], ("#REF!", *PAIRS[5])]),
+    "json list": json.dumps([{"en": a, "de": b} for a, b in PAIRS], indent=2),
+    "csv": spreadsheet(PAIRS),
+    "csv all quoted": spreadsheet(PAIRS, quoting=csv.QUOTE_ALL),
+    "kaggle": spreadsheet([("", "English words/sentences", "German words/sentences"), *NUMBERED]),
+    "kaggle corpus column": spreadsheet(
+        [("source", "english_sentence", "german_sentence")]
+        + [(["talks", "news"][i % 2], a, b) for i, a, b in NUMBERED]
+    ),
+    "unknown names over an index": spreadsheet([("k", "Vorne", "Hinten"), *NUMBERED]),
+    "one unknown name": spreadsheet([("English", "Plattdüütsch"), *PAIRS]),
+    "target first": spreadsheet([("target", "source"), *(pair[::-1] for pair in PAIRS)]),
+    "excel": spreadsheet(
+        [("My phrases", ""), ("", ""), ("en", "de"), *PAIRS[:2], ("", ""), *PAIRS[2:]],
+        delimiter=";",
+    ),
+    "title with a comma": "Phrases, second term\n\n" + spreadsheet([("en", "de"), *PAIRS]),
+    "title without a header": "My phrases\n" + tsv(PAIRS),
+    "excel hint": "sep=;\r\n" + spreadsheet(PAIRS, delimiter=";"),
+    "excel text": spreadsheet(PAIRS, delimiter="\t"),
+    "empty last columns": spreadsheet([(*pair, "", "") for pair in PAIRS]),
+    "decomposed": unicodedata.normalize("NFD", tsv(PAIRS)),
+    "two files joined": "".join("\ufeff" + tsv([("en", "de"), *p]) for p in (PAIRS[:3], PAIRS[3:])),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(contents, name="pairs.txt"):
+        (tmp_path / name).write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_pairs(form, saved):
+    assert nf.read_pairs(saved(FORMS[form])) == PAIRS
+    assert nf.read_pairs(saved(gzip.compress(FORMS[form].encode("utf-16")))) == PAIRS
+
+
+@pytest.mark.parametrize("pairs, encoding", [(PAIRS, "cp1252"), (CHINESE, "gbk")])
+def test_an_evident_legacy_encoding_is_read(pairs, encoding, saved):
+    assert nf.read_pairs(saved(tsv(pairs).encode(encoding))) == pairs
+
+
+@pytest.mark.parametrize(
+    "text, encoding",
+    [
+        ("Příliš žlutý kůň.", "cp1250"),
+        ("Я здесь живу.", "cp1251"),
+        ("나는 여기에 있다.", "euc-kr"),
+        ("わたしはここです。", "shift-jis"),
+        ("Işık çok güzel.", "cp1254"),
+        ("Die Tür ist schön.", "mac-roman"),
+        ("Tür", "utf-16-le"),
+    ],
+)
+def test_other_encodings_need_the_flag(text, encoding, saved):
+    path = saved(f"Hello.\t{text}\n".encode(encoding))
+    with pytest.raises(InputError, match="--encoding"):
+        nf.read_pairs(path)
+    assert nf.read_pairs(path, encoding=encoding) == [("Hello.", text)]
+
+
+def test_the_flag_does_not_spoil_a_utf8_file_beside_the_legacy_one(saved):
+    paths = saved("Café\n", "a"), saved("Tür\n".encode("cp1252"), "b")
+    assert nf.read_pairs(*paths, encoding="cp1252") == [("Café", "Tür")]
+
+
+@pytest.mark.parametrize(
+    "first", [("English", "Englisch"), ("Hello", "Hallo"), ("No", "Nein"), ("Text", "Text")]
+)
+def test_a_first_pair_is_not_taken_for_a_header(first, saved):
+    assert nf.read_pairs(saved(tsv([first, *PAIRS]))) == [first, *PAIRS]
+
+
+def test_three_text_columns_need_the_flag_which_also_reverses(saved):
+    path = saved(spreadsheet([("en", "de", "fr"), *((a, b, a.upper()) for a, b in PAIRS)]))
+    with pytest.raises(InputError, match="3 columns hold text.*'fr'.*--columns"):
+        nf.read_pairs(path)
+    for columns in ["de,en", "2,1", ("DE", 1), [2, 1]]:
+        assert nf.read_pairs(path, columns=columns) == [pair[::-1] for pair in PAIRS]
+    assert nf.read_pairs(saved(FORMS["json lines"]), columns="de,en")[0] == PAIRS[0][::-1]
+
+
+@pytest.mark.parametrize("columns", ["0,1", "1,3", "en,xx", "1,1", "1"])
+def test_bad_columns_are_refused(columns, saved):
+    with pytest.raises(InputError, match="--columns"):
+        nf.read_pairs(saved(FORMS["tsv with a header"]), columns=columns)
+
+
+def test_aligned_files_split_at_line_feeds_only_and_blanks_shift_nothing(saved):
+    odd = 'a\rb\u2028c\x85d\x0ce\tf "g\u00a0h'
+    paths = saved(f"{odd}\n\nthree\r\n@@\n", "a"), saved("eins\nzwei\ndrei\n@@\n\n", "b")
+    reading = read_corpus(*paths)
+    assert reading.pairs == [(odd, "eins"), ("three", "drei"), ("@@", "@@")]
+    assert reading.describe_skipped() == "1 blank on one side (line 2)"
+    assert nf.read_pairs(*paths, columns="2,1")[1] == ("drei", "three")
+
+
+def test_unequal_counts_give_both(saved):
+    with pytest.raises(InputError, match="3 lines.* 2;"):
+        nf.read_pairs(saved("a\nb\nc\n", "a"), saved("a\nb\n", "b"))
+
+
+@pytest.mark.parametrize("text", [tsv(PAIRS) + "a\tb\tc\n", json_lines(PAIRS) + '{"transl'])
+def test_a_malformed_row_is_skipped_aloud(text, saved):
+    with pytest.warns(UserWarning, match=r"1 malformed.*\(line 7\)"):
+        assert nf.read_pairs(saved(text)) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "contents, message",
+    [
+        ("", "empty"),
+        ("en\tde\n", "no pairs"),
+        ("".join(source + "\n" for source, _ in PAIRS), "other language"),
+        (tsv(enumerate(source for source, _ in PAIRS)), "--columns"),
+        ('a,b\nc,d\n"e,f\ng,h\ni,j\n', "line 3"),
+        (b"PK\x03\x04....", "Excel"),
+        (gzip.compress(tsv(PAIRS).encode())[:-9], "cut-off"),
+        (tsv(PAIRS).encode() + b"a\t\xff\n", "line 7"),
+    ],
+)
+def test_what_cannot_be_read_is_explained(contents, message, saved):
+    with pytest.raises(InputError, match=message):
+        nf.read_pairs(saved(contents))
+
+
+def test_limits(saved, monkeypatch):
+    long_pair = ("x" * 200_000, "y")
+    assert nf.read_pairs(saved(spreadsheet([*PAIRS, long_pair])))[-1] == long_pair
+    with pytest.raises(InputError, match="line 2 .* 1,000,000 characters"):
+        nf.read_pairs(saved("a\tb\n" + "x" * 1_000_001))
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1_000_000)
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        nf.read_pairs(saved(gzip.compress(b"a\tb\n" * 300_000)))
+
+
+def pairs_without(characters):
+    letters = st.characters(exclude_categories=["Cs"], exclude_characters="\0\ufeff" + characters)
+    text = st.text(st.sampled_from(' ",;|{}[]1a.') | letters, max_size=12)
+    sentence = text.map(lambda s: unicodedata.normalize("NFC", s).strip()).filter(bool)
+    return st.lists(st.tuples(sentence, sentence), min_size=1, max_size=6)
+
+
+HEADER = [("en", "de")]
+WRITERS = {
+    "tsv": ('\t\n"', lambda pairs: tsv(HEADER + pairs)),
+    "tsv with bare quotes": ("\t\n", lambda pairs: tsv(HEADER + PAIRS[1:2] + pairs)),
+    "csv": ("", lambda pairs: spreadsheet(HEADER + pairs)),
+    "semicolons": ("", lambda pairs: spreadsheet(HEADER + pairs, delimiter=";")),
+    "json lines": ("", json_lines),
+}
+drawing = settings(
+    deadline=None,
+    derandomize=True,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@drawing
+@given(data=st.data())
+def test_any_pairs_read_back_equal(form, data, saved):
+    impossible, write = WRITERS[form]
+    pairs = data.draw(pairs_without(impossible))
+    first = PAIRS[1:2] if "bare" in form else []
+    assert nf.read_pairs(saved(write(pairs))) == first + pairs
+
+
+@drawing
+@given(pairs_without("\n"))
+def test_any_aligned_pairs_read_back_equal(saved, pairs):
+    paths = [saved("".join(pair[side] + "\n" for pair in pairs), str(side)) for side in (0, 1)]
+    assert nf.read_pairs(*paths) == pairs
