@@ -121,10 +121,8 @@ def _describe(training: Run, held_out: bool) -> None:
 
 def _summarise(training: Run, folder: RunFolder) -> None:
     history = training.history
-    print(
-        f"Trained for {len(history):,} steps ({len(history) / training.steps_per_epoch:.1f} epochs, "
-        f"{history.seconds / 60:.1f} minutes)."
-    )
+    epochs, minutes = len(history) / training.steps_per_epoch, history.seconds / 60
+    print(f"Trained for {len(history):,} steps ({epochs:.1f} epochs, {minutes:.1f} minutes).")
     if losses := history.validations():
         best_step, last = min(losses, key=losses.__getitem__), losses[max(losses)]
         print(f"Validation loss: {last:.3f}")

@@ -26,7 +26,7 @@ def greedy_search(
     while len(active):
         ids = next_log_probs(stepper, ids, banned).argmax(axis=-1)
         going_on = []
-        for row, (sentence, token) in enumerate(zip(active, ids.tolist(), strict=True)):
+        for row, (sentence, token) in enumerate(zip(active.tolist(), ids.tolist(), strict=True)):
             if token != END_ID:
                 outputs[sentence].append(token)
                 if len(outputs[sentence]) < limits[sentence]:

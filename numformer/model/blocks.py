@@ -13,19 +13,18 @@ from numformer.layers import (
     PreNorm,
     SelfAttention,
 )
-from numformer.layers.add_norm import AddNorm
 from numformer.model.config import TransformerConfig
 
 
-def self_attention_block(config: TransformerConfig, rng: Generator) -> AddNorm:
+def self_attention_block(config: TransformerConfig, rng: Generator) -> PostNorm | PreNorm:
     return _add_norm(SelfAttention(_heads(config, rng)), config, rng)
 
 
-def cross_attention_block(config: TransformerConfig, rng: Generator) -> AddNorm:
+def cross_attention_block(config: TransformerConfig, rng: Generator) -> PostNorm | PreNorm:
     return _add_norm(CrossAttention(_heads(config, rng)), config, rng)
 
 
-def feed_forward_block(config: TransformerConfig, rng: Generator) -> AddNorm:
+def feed_forward_block(config: TransformerConfig, rng: Generator) -> PostNorm | PreNorm:
     network = FeedForward(config.d_model, config.d_ff, dropout=config.feed_forward_dropout, rng=rng)
     return _add_norm(network, config, rng)
 
@@ -40,7 +39,7 @@ def _heads(config: TransformerConfig, rng: Generator) -> MultiHeadAttention:
     )
 
 
-def _add_norm(sublayer: Layer, config: TransformerConfig, rng: Generator) -> AddNorm:
+def _add_norm(sublayer: Layer, config: TransformerConfig, rng: Generator) -> PostNorm | PreNorm:
     arrangement = PreNorm if config.norm == "pre" else PostNorm
     return arrangement(
         sublayer, config.d_model, dropout=config.dropout, eps=config.norm_eps, rng=rng

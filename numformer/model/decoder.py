@@ -32,8 +32,8 @@ class DecoderLayer(Layer):
         x = self.feed_forward.forward(x)
         return x
 
-    def backward(self, d_x: Array) -> tuple[Array, Array]:
-        d_x = self.feed_forward.backward(d_x)
+    def backward(self, d_y: Array) -> tuple[Array, Array]:
+        d_x = self.feed_forward.backward(d_y)
         d_x, d_memory = self.cross_attention.backward(d_x)
         d_x = self.self_attention.backward(d_x)
         return d_x, d_memory

@@ -20,8 +20,8 @@ class EncoderLayer(Layer):
         x = self.feed_forward.forward(x)
         return x
 
-    def backward(self, d_x: Array) -> Array:
-        d_x = self.feed_forward.backward(d_x)
+    def backward(self, d_y: Array) -> Array:
+        d_x: Array = self.feed_forward.backward(d_y)
         d_x = self.self_attention.backward(d_x)
         return d_x
 

@@ -58,13 +58,13 @@ class Trainer:
         """
         batch = _checked(source_ids, decoder_input_ids, target_ids)
         workers = self._workers_for(batch)
-        real_tokens = max(np.count_nonzero(batch[2] != PAD_ID), 1)
+        real_tokens = int(np.count_nonzero(batch[2] != PAD_ID))
 
         def learn(index: int) -> float:
             seeds = np.random.SeedSequence(self.seed, spawn_key=(self.steps, index))
             workers[index].prepare(self.model.training, np.random.default_rng(seeds))
-            shard = [ids[index :: len(workers)] for ids in batch]
-            return workers[index].learn(*shard, real_tokens=int(real_tokens))
+            source, decoder_input, target = (ids[index :: len(workers)] for ids in batch)
+            return workers[index].learn(source, decoder_input, target, real_tokens)
 
         def gather(parameter: Parameter) -> None:
             for worker in workers[1:]:  # in a fixed order, so that rounding is repeatable

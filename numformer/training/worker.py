@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ class Worker:
 
     def __init__(self, model: Transformer, label_smoothing: float, share_gradients: bool) -> None:
         self.config = model.config
-        self.body: Any = replicate(model, share_gradients=share_gradients)
+        self.body = replicate(model, share_gradients=share_gradients)
         self.twins = dict(zip(model.parameters(), self.body.parameters(), strict=True))
         self.layers = [layer for _, layer in named_layers(self.body)]
         self.generators = [
@@ -35,7 +34,9 @@ class Worker:
         ]
         # The logits are by far the largest array of a step. With the last layer taken off, the
         # body stops short of them, and they can be made for real tokens only, a few at a time.
-        self.output, self.body.output = self.body.output, _Gap()
+        self.gap = _Gap()
+        self.output = self.body.output
+        self.body.output = self.gap  # type: ignore[assignment]
         self.criterion = CrossEntropy(label_smoothing)
 
     def prepare(self, training: bool, rng: np.random.Generator) -> None:
@@ -79,8 +80,8 @@ class Worker:
         return loss
 
     def _decode(self, source_ids: Array, decoder_input_ids: Array) -> Array:
-        decoded: Array = self.body.forward(source_ids, decoder_input_ids)
-        if decoded is not self.body.output.passed:
+        decoded = self.body.forward(source_ids, decoder_input_ids)
+        if decoded is not self.gap.passed:
             raise TypeError(
                 "Trainer needs a forward that returns the result of model.output unchanged; "
                 "move any later step into that layer"

@@ -100,7 +100,7 @@ def choose_columns(
             else "two columns of sentences were not found"
         )
         raise InputError(
-            f"{problem} ({listing}). Choose source and target by name or number, as in --columns 1,2."
+            f"{problem} ({listing}). Choose source and target by name or number: --columns 1,2"
         )
     source, target = text
     is_reversed = meanings[source] == "target" and meanings[target] == "source"

@@ -31,7 +31,7 @@ _MEANINGS = {word: names.split()[0] for names in _LANGUAGES for word in names.sp
 LANGUAGE_CODES = set(_MEANINGS.values())
 for _meaning, _words in {
     "source": "source src original input from front quelle 原文",
-    "target": "target tgt trg translation translated output reference to back ziel übersetzung 译文",
+    "target": "target tgt trg translation translated output reference to back ziel 译文",
     "other": "id idx index nr no number unnamed attribution credit credits license licence author "
     "url date score split corpus comment comments note notes 序号 编号",
     "": "text sentence sentences word words phrase lang language column col us gb satz 句子",
