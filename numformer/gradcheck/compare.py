@@ -64,7 +64,6 @@ class Comparison:
         self.jitter = 0.0  # how much the hand-written gradient moves with rounding alone
         self.negligible = 0.0  # a size that is nothing beside the layer's other gradients
         self.not_added: Literal["overwritten", "other"] | None = None
-        self.directions_error = 0.0  # above zero if a direction failed, but no single element
 
     def measure(self, elements: Iterable[int]) -> None:
         """Find the numeric gradient at these flat positions."""
@@ -122,15 +121,12 @@ class Comparison:
             return float(abs(slope.value - claimed) - slope.doubt - rounding - OF_NORM * norm)
 
         suspects = range(self.hand.size)
-        overall = excess(suspects)
-        if overall <= 0:
+        if excess(suspects) <= 0:
             return
         while len(suspects) > 1:
             middle = len(suspects) // 2
             suspects = max(suspects[:middle], suspects[middle:], key=excess)
         self.measure(suspects)
-        if overall > 10 * RELATIVE * norm > 0 and not (self.wrong.any() or self.on_kink.any()):
-            self.directions_error = overall / norm
 
     @property
     def measured(self) -> Array:
@@ -168,7 +164,7 @@ class Comparison:
     def verdict(self) -> Verdict:
         if self.defect:
             return self.defect
-        if self.wrong.any() or self.directions_error:
+        if self.wrong.any():
             return "wrong"
         if self.not_added:
             return "not added"
@@ -197,7 +193,7 @@ class Comparison:
             self.tensor.name,
             self.tensor.parameter is not None,
             verdict,
-            max(float(error), self.directions_error),
+            float(error),
             self.given,
             self.numeric,
             None if worst is None else tuple(map(int, np.unravel_index(worst, self.numeric.shape))),

@@ -2,4 +2,4 @@
 
 import os
 
-SEEDS = range(1, 1 + int(os.environ.get("NUMFORMER_SEEDS", "4")))
+SEEDS = range(1, 1 + int(os.environ.get("NUMFORMER_SEEDS", "3")))

@@ -173,6 +173,10 @@ def test_right_layer_passes(name):
     check(name, seed=0)
 
 
+def test_many_kinks_along_one_direction_are_no_mistake():
+    check("beside a kink", seed=2)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_false_alarm_on_any_seed(seed):
