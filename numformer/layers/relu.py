@@ -9,11 +9,11 @@ class ReLU(Layer):
     """y = max(x, 0), element by element."""
 
     def forward(self, x: Array) -> Array:
-        self.remember(x > 0)
         y: Array = np.maximum(x, 0)
+        self.remember(y)  # the next layer keeps y anyway, so this costs no memory
         return y
 
     def backward(self, d_y: Array) -> Array:
-        (positive,) = self.recall()
-        d_x: Array = d_y * positive  # the slope is 1 where x was positive, and 0 elsewhere
+        (y,) = self.recall()
+        d_x: Array = d_y * (y > 0)  # the slope is 1 where x was positive, and 0 elsewhere
         return d_x

@@ -16,13 +16,12 @@ class EncoderLayer(Layer):
         self.feed_forward = blocks.feed_forward_block(config, rng)
 
     def forward(self, x: Array, *, hide: Array | None = None) -> Array:
-        x = self.self_attention.forward(x, hide=hide)
-        x = self.feed_forward.forward(x)
-        return x
+        attended = self.self_attention.forward(x, hide=hide)
+        return self.feed_forward.forward(attended)
 
     def backward(self, d_y: Array) -> Array:
-        d_x: Array = self.feed_forward.backward(d_y)
-        d_x = self.self_attention.backward(d_x)
+        d_attended = self.feed_forward.backward(d_y)
+        d_x: Array = self.self_attention.backward(d_attended)
         return d_x
 
 

@@ -4,7 +4,7 @@ import ctypes
 import sys
 from functools import cache
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # option numbers from glibc's malloc.h
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # option numbers from glibc's malloc.h
 
 
 @cache
@@ -17,4 +17,4 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_MMAP_THRESHOLD, 32 * 2**20)  # arrays up to this size come from the heap
         mallopt(_TRIM_THRESHOLD, 512 * 2**20)
-        mallopt(_TOP_PAD, 64 * 2**20)  # the size of one of a thread's heaps, so that it is kept
+        mallopt(_ARENA_MAX, 1)  # one heap for all threads, so each can reuse what another freed

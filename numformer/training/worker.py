@@ -60,9 +60,8 @@ class Worker:
             decoded = self._decode(source_ids[sentences], decoder_input_ids[sentences])
             d_decoded = np.zeros_like(decoded)  # (B, T, D)
             for places in self._real_places(targets):
-                logits = self.output.forward(decoded[places])  # (N, V)
-                share = len(logits) / real_tokens
-                loss += share * self.criterion.forward(logits, targets[places])
+                share = len(places[0]) / real_tokens
+                loss += share * self._mean_loss(decoded[places], targets[places])
                 d_decoded[places] = self.output.backward(self.criterion.backward(share))
             self.body.backward(d_decoded)
         return loss
@@ -75,9 +74,12 @@ class Worker:
             targets = target_ids[sentences]
             decoded = self._decode(source_ids[sentences], decoder_input_ids[sentences])
             for places in self._real_places(targets):
-                logits = self.output.forward(decoded[places])
-                loss += len(logits) * self.criterion.forward(logits, targets[places])
+                loss += len(places[0]) * self._mean_loss(decoded[places], targets[places])
         return loss
+
+    def _mean_loss(self, decoded: Array, target_ids: Array) -> float:
+        logits = self.output.forward(decoded)  # (N, V)
+        return self.criterion.forward(logits, target_ids)
 
     def _decode(self, source_ids: Array, decoder_input_ids: Array) -> Array:
         decoded = self.body.forward(source_ids, decoder_input_ids)
