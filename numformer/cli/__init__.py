@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import numformer
-from numformer.cli import attention, demo, evaluate, exercises, gradcheck, train, translate
+from numformer.cli import attention, course, demo, evaluate, exercises, gradcheck, train, translate
 from numformer.errors import InputError
 
-_COMMANDS = [demo, train, translate, evaluate, attention, gradcheck, exercises]
+_COMMANDS = [demo, train, translate, evaluate, attention, gradcheck, exercises, course]
 
 
 class _Parser(argparse.ArgumentParser):

@@ -21,7 +21,8 @@ def describe(error: BaseException, folder: Path) -> str:
     """The exception, and the last line of the student's code that it passed through."""
     if isinstance(error, SyntaxError):
         place = f"{Path(error.filename or '').name}, line {error.lineno}"
-        return f"{type(error).__name__}: {error.msg}\n  {place}\n    {(error.text or '').strip()}"
+        line = (error.text or "").strip()[:200]
+        return f"{type(error).__name__}: {error.msg}\n  {place}\n    {line}"
     if isinstance(error, SystemExit):
         text = "Your code called exit(). Only define things, and return your results."
     elif isinstance(error, EOFError):

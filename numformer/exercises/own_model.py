@@ -30,9 +30,9 @@ from numformer.training.batches import Corpus, Pairs
 from numformer.training.presets import PRESETS
 from numformer.translator import Translator
 
-# The demo's data and model. The demo trains with Muon; Adam needs a few more epochs.
+# The demo's data and model. The demo trains with Muon, but Adam is what the student wrote.
 RECIPE = PRESETS["toy"].changed(
-    optimizer="adam", learning_rate=0.005, warmup_steps=100, default_epochs=12
+    optimizer="adam", learning_rate=0.005, warmup_steps=100, default_epochs=6
 )
 BEAM_SIZE = 4
 _NO_PART = ("central_differences", "rms_norm", "rotary", "swiglu", *POOLS)

@@ -81,7 +81,8 @@ class Runner:
             return Notes(_read(notes), late)
 
     def _forked(self, job: str) -> bool:
-        if self._server is None:
+        if self._server is None or self._server.poll() is not None:
+            self.close()
             self._server = _start(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             if self._answer() != "ready":
                 raise InputError(f"could not start {sys.executable} to run the exercises in")

@@ -2,6 +2,8 @@
 
 import ast
 import textwrap
+import threading
+import warnings
 from functools import cache
 from typing import Any
 
@@ -11,6 +13,8 @@ from numformer.exercises.exercise import SUSPECT, Exercise
 
 HINT_STEPS = ("The idea", "The shapes", "The formula")
 TICKET = "Ticket: "
+_LONGEST_STARTER = 12_000  # bytes, with room for comments
+_PARSING = threading.Lock()  # neither the parser nor the warning filters are safe in threads
 
 
 def starter(exercise: Exercise) -> str:
@@ -59,16 +63,20 @@ def hints(exercise: Exercise, steps: int) -> str:
 
 def is_untouched(exercise: Exercise, source: bytes) -> bool:
     """Is the code still the starter's? Comments, layout and the task's wording do not count."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if len(source) > _LONGEST_STARTER:  # and a huge expression can overflow the parser's stack
         return False
-    ours = ast.parse(_starter_code(exercise)).body
-    theirs = tree.body[1:] if ast.get_docstring(tree) else tree.body
-    try:
-        return len(ours) == len(theirs) and list(map(ast.dump, ours)) == list(map(ast.dump, theirs))
-    except RecursionError:
-        return False
+    with _PARSING, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about the student's escape sequences, for instance
+        ours = _statements(_starter_code(exercise))
+        try:
+            return _statements(source) == ours
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return False
+
+
+def _statements(source: str | bytes) -> list[str]:
+    tree = ast.parse(source)
+    return list(map(ast.dump, tree.body[1:] if ast.get_docstring(tree) else tree.body))
 
 
 def _starter_code(exercise: Exercise) -> str:

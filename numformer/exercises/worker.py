@@ -127,7 +127,7 @@ class _Job:
             traceback.clear_frames(error.__traceback__)  # they may hold all that there is
         return {
             "error": loading.describe(error, self.path.parent),
-            "kind": "MemoryError" if isinstance(error, MemoryError) else type(error).__name__,
+            "kind": type(error).__name__,
             "in_backward": in_backward or "backward()" in str(error),
             "printed": self.printed.text,
         }

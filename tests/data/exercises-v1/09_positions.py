@@ -1,0 +1,61 @@
+"""positions (chapter 5)
+
+Tell the model where each token stands, in both of the usual ways.
+
+    sinusoidal_table   (length, D); D may be odd
+    x, y, d_y, d_x     (B, T, D)
+    the table          (max_length, D): self.table if fixed, self.weight if learned
+
+Both layers add T rows of their table to every sentence, beginning with row `start`.
+
+Read:   tutorials/05-tokens-and-positions.md, in the numformer repository
+Check:  numformer exercises check positions
+Stuck:  numformer exercises hint positions
+"""
+
+import numpy as np
+
+from numformer import Layer, Parameter
+
+
+def random_table(rows, d_model, rng):
+    """(rows, D) random vectors, each of length about 1."""
+    table = np.random.default_rng(rng).standard_normal((rows, d_model), np.float32)
+    return Parameter(table * d_model**-0.5)
+
+
+def sinusoidal_table(length, d_model):
+    """(length, D). Columns 2i and 2i + 1 are the sine and cosine of position / 10000^(2i / D)."""
+    table = np.zeros((length, d_model), np.float32)
+    for c in range(d_model):
+        wave = np.cos if c % 2 else np.sin
+        table[:, c] = wave(np.arange(length) / 10000 ** ((c - c % 2) / d_model))
+    return table
+
+
+class SinusoidalPositions(Layer):
+    """Add a fixed pattern of waves to (B, T, D). The first token stands at position `start`."""
+
+    def __init__(self, max_length, d_model):
+        self.table = sinusoidal_table(max_length, d_model)
+
+    def forward(self, x, *, start=0):
+        return x + self.table[start : start + x.shape[1]]
+
+    def backward(self, d_y):
+        return d_y.copy()
+
+
+class LearnedPositions(Layer):
+    """Add a trained vector for each position to (B, T, D)."""
+
+    def __init__(self, max_length, d_model, *, rng=None):
+        self.weight = random_table(max_length, d_model, rng)
+
+    def forward(self, x, *, start=0):
+        self.rows = np.arange(x.shape[1]) + start
+        return x + self.weight.value[self.rows]
+
+    def backward(self, d_y):
+        self.weight.grad[self.rows] += d_y.sum(0)
+        return d_y

@@ -1,0 +1,37 @@
+"""rms_norm (chapter 6)
+
+The library does not have this layer, so there is nothing to look up: derive it.
+
+RMSNorm is LayerNorm without the centring and without the bias.
+
+    y = gain * x / sqrt(mean(x ** 2) + eps)      the mean runs along the last axis
+
+    x, y, d_y, d_x   (..., D)
+    gain             (D,)
+
+Read:   tutorials/06-add-and-norm.md, in the numformer repository
+Check:  numformer exercises check rms_norm
+Stuck:  numformer exercises hint rms_norm
+"""
+
+import numpy as np
+
+from numformer import Layer, Parameter
+
+
+class RMSNorm(Layer):
+    """y = gain * x / sqrt(mean(x ** 2) + eps), along the last axis of (..., D)."""
+
+    def __init__(self, d_model, eps=1e-06):
+        self.eps = eps
+        self.gain = Parameter(np.ones(d_model, np.float32))
+
+    def forward(self, x):
+        self.x = x
+        self.r = np.sqrt((self.x**2).mean(-1, keepdims=True) + self.eps)
+        return self.gain.value * x / self.r
+
+    def backward(self, d_y):
+        x, r, g = self.x, self.r, d_y * self.gain.value
+        self.gain.grad += (d_y * x / r).sum(tuple(range(x.ndim - 1)))
+        return g / r - x * (g * x).mean(-1, keepdims=True) / r**3

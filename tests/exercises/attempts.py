@@ -1,0 +1,443 @@
+"""Generated attempts at every exercise: right ones in a student's style, and wrong ones.
+
+None shares code with the library. RIGHT fills each gap of a starter in turn, and a wrong attempt
+is a right one with some text replaced.
+"""
+
+import re
+import textwrap
+from typing import NamedTuple
+
+from numformer.exercises import starters
+from numformer.exercises.syllabus import exercise_named
+
+GAP = "raise NotImplementedError  # replace this line"
+
+# In each, a line of two dashes parts one gap from the next.
+RIGHT = {
+    "central_differences": """
+        out = np.zeros(x.size)
+        for i in range(x.size):
+            old = x.flat[i]
+            x.flat[i] = old + step
+            above = f(x)
+            x.flat[i] = old - step
+            below = f(x)
+            x.flat[i] = old
+            out[i] = (above - below) / (2 * step)
+        return out.reshape(x.shape)
+    """,
+    "linear": """
+        self.x = x
+        return x @ self.weight.value + self.bias.value
+        --
+        rows, d_rows = self.x.reshape(-1, self.x.shape[-1]), d_y.reshape(-1, d_y.shape[-1])
+        self.weight.grad += rows.T @ d_rows
+        self.bias.grad = self.bias.grad + d_rows.sum(0)
+        return d_y @ self.weight.value.T
+        --
+        self.cache = {"x": x}
+        return self.bias.value + x @ self.weight.value.T
+        --
+        lead = tuple(range(d_y.ndim - 1))
+        self.weight.grad += np.tensordot(d_y, self.cache["x"], (lead, lead))
+        self.bias.grad += d_y.sum(lead)
+        return d_y @ self.weight.value
+    """,
+    "relu": """
+        self.on = x >= 0
+        return np.where(self.on, x, 0)
+        --
+        return d_y * self.on
+    """,
+    "feed_forward": """
+        self.order = ["expand", "relu", "dropout", "contract"]
+        for name in self.order:
+            x = getattr(self, name).forward(x)
+        return x
+        --
+        for name in reversed(self.order):
+            d_y = getattr(self, name).backward(d_y)
+        return d_y
+    """,
+    "softmax": """
+        visible = np.ones(x.shape, bool) if hide is None else ~hide
+        x = np.where(visible, x, -1e30)
+        e = np.exp(x - x.max(axis=-1, keepdims=True)) * visible
+        self.y = e / (e.sum(axis=-1, keepdims=True) + 1e-30)
+        return self.y
+        --
+        return self.y * (d_y - (d_y * self.y).sum(-1, keepdims=True))
+    """,
+    "cross_entropy": """
+        s, classes = self.label_smoothing, logits.shape[-1]
+        z = logits - logits.max(-1, keepdims=True)
+        log_p = z - np.log(np.exp(z).sum(-1, keepdims=True))
+        wanted = (1 - s) * (np.arange(classes) == target_ids[..., None]) + s / classes
+        real = (target_ids != PAD_ID)[..., None]
+        n = max(int(real.sum()), 1)
+        self.d = ((np.exp(log_p) - wanted) * real / n).astype(logits.dtype)
+        return -(wanted * log_p * real).sum() / n
+        --
+        return self.d * d_loss, None
+    """,
+    "bpe_merge": """
+        out = []
+        for symbol in word:
+            if out and (out[-1], symbol) == pair:
+                out[-1] = joined
+            else:
+                out.append(symbol)
+        return out
+    """,
+    "embedding": """
+        self.ids = ids
+        return self.weight.value[ids] * self.scale
+        --
+        for i, d in zip(self.ids.ravel(), d_y.reshape(-1, d_y.shape[-1])):
+            self.weight.grad[i] += d * self.scale
+    """,
+    "positions": """
+        table = np.zeros((length, d_model), np.float32)
+        for c in range(d_model):
+            wave = np.cos if c % 2 else np.sin
+            table[:, c] = wave(np.arange(length) / 10000 ** ((c - c % 2) / d_model))
+        return table
+        --
+        return x + self.table[start : start + x.shape[1]]
+        --
+        return d_y.copy()
+        --
+        self.rows = np.arange(x.shape[1]) + start
+        return x + self.weight.value[self.rows]
+        --
+        self.weight.grad[self.rows] += d_y.sum(0)
+        return d_y
+    """,
+    "dropout": """
+        self.mask = 1.0
+        if self.training:
+            self.mask = self.rng.binomial(1, 1 - self.rate, x.shape) / (1 - self.rate)
+            self.mask = self.mask.astype(x.dtype)
+        return x * self.mask
+        --
+        return d_y * self.mask
+    """,
+    "layer_norm": """
+        self.c = x - x.mean(-1, keepdims=True)
+        self.std = np.sqrt(x.var(-1, keepdims=True) + self.eps)
+        return self.gain.value * self.c / self.std + self.bias.value
+        --
+        width, lead = d_y.shape[-1], tuple(range(d_y.ndim - 1))
+        self.gain.grad += (d_y * self.c / self.std).sum(lead)
+        self.bias.grad += d_y.sum(lead)
+        g = d_y * self.gain.value
+        d_var = (g * self.c).sum(-1, keepdims=True) * -0.5 / self.std**3
+        d_c = g / self.std + d_var * 2 * self.c / width
+        return d_c - d_c.mean(-1, keepdims=True)
+    """,
+    "add_norm": """
+        self.many = bool(context)
+        out = self.sublayer.forward(x, *context, **options)
+        return self.norm.forward(self.dropout.forward(out) + x)
+        --
+        d_sum = self.norm.backward(d_y)
+        d = self.sublayer.backward(self.dropout.backward(d_sum))
+        return (d[0] + d_sum, *d[1:]) if self.many else d + d_sum
+        --
+        self.many = bool(context)
+        out = self.sublayer.forward(self.norm.forward(x), *context, **options)
+        return x + self.dropout.forward(out)
+        --
+        d = self.sublayer.backward(self.dropout.backward(d_y))
+        d_x = d_y + self.norm.backward(d[0] if self.many else d)
+        return (d_x, *d[1:]) if self.many else d_x
+    """,
+    "rms_norm": """
+        self.x = x
+        self.r = np.sqrt((self.x**2).mean(-1, keepdims=True) + self.eps)
+        return self.gain.value * x / self.r
+        --
+        x, r, g = self.x, self.r, d_y * self.gain.value
+        self.gain.grad += (d_y * x / r).sum(tuple(range(x.ndim - 1)))
+        return g / r - x * (g * x).mean(-1, keepdims=True) / r**3
+    """,
+    "masks": """
+        return (ids == 0).reshape(len(ids), 1, 1, -1)
+        --
+        return np.triu(np.ones((length, length), bool), 1)
+    """,
+    "attention": """
+        self.q, self.k, self.v, self.scale = query, key, value, query.shape[-1] ** -0.5
+        scores = (query * self.scale) @ key.swapaxes(-1, -2)
+        self.weights = self.softmax.forward(scores, hide=hide)
+        self.w = self.dropout.forward(self.weights)
+        return self.w @ value
+        --
+        d_w = self.dropout.backward(d_y @ self.v.swapaxes(-1, -2))
+        d_s = self.softmax.backward(d_w) * self.scale
+        return [d_s @ self.k, d_s.swapaxes(-1, -2) @ self.q, self.w.swapaxes(-1, -2) @ d_y]
+    """,
+    "multi_head": """
+        self.split = lambda a: np.stack(np.split(a, self.num_heads, axis=-1), axis=1)
+        self.join = lambda a: np.concatenate(list(a.swapaxes(0, 1)), axis=-1)
+        q, k = self.query.forward(query), self.key.forward(key)
+        parts = map(self.split, (q, k, self.value.forward(value)))
+        return self.output.forward(self.join(self.attention.forward(*parts, hide=hide)))
+        --
+        d_heads = self.split(self.output.backward(d_y))
+        d_q, d_k, d_v = map(self.join, self.attention.backward(d_heads))
+        return self.query.backward(d_q), self.key.backward(d_k), self.value.backward(d_v)
+        --
+        return self.heads.forward(x, x, x, hide=hide)
+        --
+        return sum(self.heads.backward(d_y))
+        --
+        return self.heads.forward(x, memory, memory, hide=hide)
+        --
+        d = self.heads.backward(d_y)
+        return d[0], d[1] + d[2]
+    """,
+    "rotary": """
+        length, d = x.shape[-2:]
+        speeds = self.base ** (-2 * np.arange(d // 2) / d)
+        self.turn = np.exp(1j * np.outer(np.arange(start, start + length), speeds))
+        z = (x[..., ::2] + 1j * x[..., 1::2]) * self.turn
+        return np.stack([z.real, z.imag], -1).reshape(x.shape).astype(x.dtype)
+        --
+        z = (d_y[..., ::2] + 1j * d_y[..., 1::2]) / self.turn
+        return np.stack([z.real, z.imag], -1).reshape(d_y.shape).astype(d_y.dtype)
+    """,
+    "encoder_layer": """
+        return self.feed_forward.forward(self.self_attention.forward(x, hide=hide))
+        --
+        return self.self_attention.backward(self.feed_forward.backward(d_y))
+        --
+        for layer in self.layers:
+            x = layer.forward(x, hide=hide)
+        return self.norm.forward(x)
+        --
+        d = self.norm.backward(d_y)
+        for layer in self.layers[::-1]:
+            d = layer.backward(d)
+        return d
+    """,
+    "decoder_layer": """
+        a = self.self_attention.forward(x, hide=hide)
+        return self.feed_forward.forward(self.cross_attention.forward(a, memory, hide=hide_memory))
+        --
+        d_a, d_memory = self.cross_attention.backward(self.feed_forward.backward(d_y))
+        return self.self_attention.backward(d_a), d_memory
+        --
+        for layer in self.layers:
+            x = layer.forward(x, memory, hide=hide, hide_memory=hide_memory)
+        return self.norm.forward(x)
+        --
+        d_x, total = self.norm.backward(d_y), 0
+        for layer in self.layers[::-1]:
+            d_x, d_memory = layer.backward(d_x)
+            total = total + d_memory
+        return d_x, total
+    """,
+    "transformer": """
+        return self.dropout.forward(self.positions.forward(self.embedding.forward(ids)))
+        --
+        return self.embedding.backward(self.positions.backward(self.dropout.backward(d_y)))
+        --
+        target = self.target_input.forward(decoder_input_ids)
+        pads = padding_mask(source_ids)
+        memory = self.encoder.forward(self.source_input.forward(source_ids), hide=pads)
+        hide = look_ahead_mask(target.shape[1]) | padding_mask(decoder_input_ids)
+        decoded = self.decoder.forward(target, memory, hide=hide, hide_memory=pads)
+        return self.output.forward(decoded)
+        --
+        d_target, d_memory = self.decoder.backward(self.output.backward(d_y))
+        self.source_input.backward(self.encoder.backward(d_memory))
+        self.target_input.backward(d_target)
+    """,
+    "swiglu": """
+        self.a, self.b = self.gate.forward(x), self.expand.forward(x)
+        s = 1 / (1 + np.exp(-self.a))
+        self.act, self.slope = self.a * s, s + self.a * s * (1 - s)
+        return self.contract.forward(self.act * self.b)
+        --
+        d = self.contract.backward(d_y)
+        return self.gate.backward(d * self.b * self.slope) + self.expand.backward(d * self.act)
+    """,
+    "adam": """
+        (b1, b2), g, t = self.betas, parameter.grad, self.steps
+        m, v = self.state[parameter]
+        m, v = b1 * m + (1 - b1) * g, b2 * v + (1 - b2) * g**2
+        self.state[parameter] = [m, v]
+        move = m / (1 - b1**t) / (np.sqrt(v / (1 - b2**t)) + self.eps)
+        parameter.value = parameter.value - self.lr * (move + self.weight_decay * parameter.value)
+    """,
+    "greedy": """
+        out = []
+        while len(out) < limit:
+            token = np.argmax(next_log_probs([START_ID] + out))
+            if token == END_ID:
+                break
+            out.append(token)
+        return out
+    """,
+    "beam": """
+        alive, done = [(0.0, [])], []
+        for length in range(1, limit + 1):
+            pool = []
+            for total, words in alive:
+                for token, log_p in enumerate(next_log_probs([START_ID] + words)):
+                    pool.append((total + log_p, words + [token]))
+            pool.sort(key=lambda item: -item[0])
+            alive = [item for item in pool[:beam_size] if item[1][-1] != END_ID]
+            penalty = ((5 + length) / 6) ** length_penalty
+            done += [(s / penalty, w[:-1]) for s, w in pool[:beam_size] if w[-1] == END_ID]
+        return max(done or alive, key=lambda item: item[0])[1]
+    """,
+}
+
+
+class Wrong(NamedTuple):
+    name: str
+    mistake: str
+    passes: str  # the one part that still earns its marks, if any
+    changes: tuple[str, ...]  # old text, new text, old text, new text...
+
+    def source(self):
+        text = right(self.name)
+        for old, new in zip(self.changes[::2], self.changes[1::2], strict=True):
+            assert old in text, f"{self.name} has no {old!r}"
+            text = text.replace(old, new)
+        return text
+
+
+def filled(name, bodies):
+    """The starter, with these bodies in its first gaps. The upstream gradient is always d_y."""
+    text = starters.starter(exercise_named(name))
+    text = re.sub(r"def backward\(self, \w+\)", "def backward(self, d_y)", text)
+    for body in bodies:
+        before, after = text.split(GAP, 1)
+        indent = before.rpartition("\n")[2]
+        text = before + textwrap.indent(body, indent).lstrip() + after
+    return text
+
+
+def right(name):
+    return filled(name, textwrap.dedent(RIGHT[name]).strip().split("\n--\n"))
+
+
+def _wrong(name, mistake, passes, *changes):
+    return Wrong(name, mistake, passes, changes)
+
+
+# Where "backward" passes, forward is wrong and backward matches it, so that a gradient check
+# alone would find nothing. test_grading.py checks that too.
+# fmt: off
+WRONG = [
+    _wrong("central_differences", "one-sided", "", "old - step", "old", "(2 * step)", "step"),
+    _wrong("central_differences", "no factor of 2", "", "(2 * step)", "step"),
+    _wrong("central_differences", "x not restored", "", "x.flat[i] = old\n", "pass\n"),
+    _wrong("linear", "no bias", "backward", "value + self.bias.value", "value",
+           "self.bias.grad = self.bias.grad + d_rows.sum(0)", "pass"),
+    _wrong("linear", "= for +=", "forward", "self.weight.grad += rows", "self.weight.grad = rows"),
+    _wrong("linear", "mean for sum", "forward", "d_y.sum(lead)", "d_y.mean(lead)"),
+    _wrong("relu", "the wrong half", "backward", "x >= 0", "x <= 0"),
+    _wrong("relu", "mask from d_y", "forward", "d_y * self.on", "d_y * (d_y > 0)"),
+    _wrong("relu", "d_y overwritten", "forward", "return d_y * self.on",
+           "d_y *= self.on; return d_y"),
+    _wrong("feed_forward", "ReLU last", "backward", '"relu", "dropout", "contract"',
+           '"dropout", "contract", "relu"'),
+    _wrong("feed_forward", "ReLU skipped", "forward", "reversed(self.order)",
+           '["contract", "dropout", "expand"]'),
+    _wrong("softmax", "wrong axis", "backward", "axis=-1", "axis=1", "sum(-1,", "sum(1,"),
+    _wrong("softmax", "overflow", "backward", "x - x.max(axis=-1, keepdims=True)", "x"),
+    _wrong("softmax", "diagonal only", "forward", "(d_y - (d_y * self.y).sum(-1, keepdims=True))",
+           "(1 - self.y) * d_y"),
+    _wrong("cross_entropy", "padding counted", "backward", "int(real.sum())", "real.size"),
+    _wrong("cross_entropy", "no smoothing", "backward", "= self.label_smoothing,", "= 0.0,"),
+    _wrong("cross_entropy", "padding gets a gradient", "forward", "wanted) * real", "wanted)"),
+    _wrong("cross_entropy", "d_loss ignored", "forward", "self.d * d_loss", "self.d"),
+    _wrong("bpe_merge", "either order", "", "(out[-1], symbol) == pair",
+           "{out[-1], symbol} == set(pair)"),
+    _wrong("bpe_merge", "only once", "", "if out and", "if out and joined not in out and"),
+    _wrong("embedding", "no scale", "backward", " * self.scale", ""),
+    _wrong("embedding", "repeats lost", "forward",
+           "zip(self.ids.ravel(), d_y.reshape(-1, d_y.shape[-1]))", "[(self.ids, d_y)]"),
+    _wrong("positions", "unpaired exponents", "backward", "(c - c % 2)", "c"),
+    _wrong("positions", "start ignored", "backward", "x.shape[1]) + start", "x.shape[1])"),
+    _wrong("positions", "one sentence only", "forward", "d_y.sum(0)", "d_y[0]"),
+    _wrong("dropout", "no scale", "backward", " / (1 - self.rate)", ""),
+    _wrong("dropout", "on in eval", "backward", "if self.training:", "if True:"),
+    _wrong("dropout", "keeps with the rate", "backward", "1, 1 - self.rate,", "1, self.rate,"),
+    _wrong("dropout", "whole columns", "backward", "rate, x.shape)", "rate, x.shape[-1])"),
+    _wrong("dropout", "mask redrawn", "forward", "d_y * self.mask",
+           "d_y * (self.rng.random(d_y.shape) > self.rate) / (1 - self.rate)"),
+    _wrong("layer_norm", "D - 1", "backward", "x.var(-1,", "x.var(-1, ddof=1,", "/ width",
+           "/ (width - 1)"),
+    _wrong("layer_norm", "no eps", "backward", " + self.eps", ""),
+    _wrong("layer_norm", "no mean term", "forward", " - d_c.mean(-1, keepdims=True)", ""),
+    _wrong("layer_norm", "gain ignored", "forward", "g = d_y * self.gain.value", "g = d_y"),
+    _wrong("add_norm", "no residual", "backward", "return x + self", "return self", "d_y + self",
+           "self"),
+    _wrong("add_norm", "residual forgotten", "forward", "else d + d_sum", "else d"),
+    _wrong("add_norm", "context's gradient lost", "forward", "(d_x, *d[1:])", "d_x"),
+    _wrong("rms_norm", "sum for mean", "backward", ".mean(", ".sum("),
+    _wrong("rms_norm", "root held constant", "forward",
+           " - x * (g * x).mean(-1, keepdims=True) / r**3", ""),
+    _wrong("masks", "hides itself", "", "bool), 1)", "bool))"),
+    _wrong("masks", "True for visible", "", "ids == 0", "ids != 0"),
+    _wrong("masks", "floats", "", "length), bool)", "length))"),
+    _wrong("masks", "no head axis", "", "1, 1, -1", "1, -1"),
+    _wrong("attention", "no scale", "backward", "query.shape[-1] ** -0.5", "1.0"),
+    _wrong("attention", "mask ignored", "backward", "scores, hide=hide", "scores"),
+    _wrong("attention", "no scale in backward", "forward", "(d_w) * self.scale", "(d_w)"),
+    _wrong("multi_head", "reshape without transpose", "backward",
+           "np.stack(np.split(a, self.num_heads, axis=-1), axis=1)",
+           "a.reshape(len(a), self.num_heads, a.shape[1], -1)",
+           "np.concatenate(list(a.swapaxes(0, 1)), axis=-1)", "a.reshape(len(a), a.shape[2], -1)"),
+    _wrong("multi_head", "not summed", "forward", "sum(self.heads.backward(d_y))",
+           "self.heads.backward(d_y)[0]"),
+    _wrong("rotary", "clockwise", "backward", "np.exp(1j", "np.exp(-1j"),
+    _wrong("rotary", "turned on, not back", "forward", "/ self.turn", "* self.turn"),
+    _wrong("encoder_layer", "mask dropped", "backward", "layer.forward(x, hide=hide)",
+           "layer.forward(x)"),
+    _wrong("encoder_layer", "not reversed", "forward", "self.layers[::-1]", "self.layers"),
+    _wrong("decoder_layer", "memory unmasked", "backward", "memory, hide=hide_memory)", "memory)"),
+    _wrong("decoder_layer", "not summed", "forward", "total + d_memory", "d_memory"),
+    _wrong("transformer", "sees the future", "backward", "look_ahead_mask(target.shape[1]) | ", ""),
+    _wrong("transformer", "a branch forgotten", "forward", "self.target_input.backward(d_target)",
+           "pass"),
+    _wrong("swiglu", "sigmoid for silu", "backward", "self.a * s, s + self.a * s *", "s, s *"),
+    _wrong("swiglu", "no product rule", "forward", "s + self.a * s * (1 - s)", "s"),
+    _wrong("adam", "no correction", "", " / (1 - b1**t)", "", " / (1 - b2**t)", ""),
+    _wrong("adam", "means not kept", "", "self.state[parameter] = [m, v]", "pass"),
+    _wrong("adam", "eps inside the root", "", "b2**t)) + self.eps)", "b2**t) + self.eps))"),
+    _wrong("greedy", "one too many", "", "len(out) < limit", "len(out) <= limit"),
+    _wrong("greedy", "last token only", "", "[START_ID] + out", "[START_ID] + out[-1:]"),
+    _wrong("beam", "last step only", "", "total + log_p", "log_p"),
+    _wrong("beam", "no penalty", "", "s / penalty", "s"),
+    _wrong("beam", "END_ID not counted", "", "(5 + length)", "(4 + length)"),
+    _wrong("beam", "START_ID counted", "", "(5 + length)", "(6 + length)"),
+    _wrong("beam", "first to finish", "", "pool = []", "pool = []\n        if done: break"),
+    _wrong("beam", "never pruned", "", "pool[:beam_size]", "pool"),
+]
+# fmt: on
+
+# Files that cost one exercise, whichever they stand in for, and what their author is told.
+BROKEN = {
+    "syntax error": ("def forward(self, x)\n", "SyntaxError"),
+    "exit": ("import sys\nsys.exit(0)\n", "exit()"),
+    "hard exit": ("import os\nos._exit(0)\n", "Python itself stopped"),
+    "input": ("name = input('Your name? ')\n", "input()"),
+    "import": ("import not_installed_anywhere\n", "ModuleNotFoundError"),
+    "empty": ("", "no longer defines"),
+    "flood": ("for _ in range(2000):\n    print('x' * 100_000)\n", "no longer defines"),
+    "sabotage": (
+        "import numpy\nnumpy.zeros = numpy.exp = None\nraise ValueError('oops')\n",
+        "oops",
+    ),
+}
+ENDLESS = {
+    "endless loop": ("while True:\n    pass\n", "endless loop"),
+    "endless flood": ("while True:\n    print('x' * 1000)\n", "endless loop"),
+}
