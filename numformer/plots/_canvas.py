@@ -23,10 +23,10 @@ def new_figure(width: float, height: float) -> Figure:
     if "matplotlib.pyplot" in sys.modules or "ipykernel" in sys.modules:
         import matplotlib.pyplot as plt
 
-        return plt.figure(figsize=(width, height), layout="constrained")
+        return plt.figure(figsize=(width, height), layout="compressed")
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(width, height), layout="constrained")
+    return Figure(figsize=(width, height), layout="compressed")
 
 
 def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
@@ -35,7 +35,7 @@ def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
 
 def save(drawing: Any, file: str | PathLike[str] | BinaryIO) -> None:
     """Write what a function of this module returned to a picture file, and close its figure."""
-    figure = drawing.figure
+    figure = drawing.figure.figure  # twice, in case the Axes belong to a subfigure
     kind = "png"
     if isinstance(file, str | PathLike):
         kind = Path(file).suffix[1:].lower() or kind

@@ -35,6 +35,8 @@ def _fonts_for(characters: frozenset[str]) -> tuple[tuple[str, ...], frozenset[s
     missing = lacking(font_manager.findfont(_DEFAULT_FONT), characters)
     # matplotlib's own list of fonts is cached, and would not have one that was just installed.
     for path in sorted(font_manager.findSystemFonts(), key=_preference) if missing else []:
+        if "lastresort" in path.lower():  # claims every character, and draws a box for each
+            continue
         try:
             still_missing = lacking(path, missing)
             if still_missing != missing and font_manager.get_font(path).scalable:
@@ -51,4 +53,4 @@ def _fonts_for(characters: frozenset[str]) -> tuple[tuple[str, ...], frozenset[s
 def _preference(path: str) -> tuple[bool, ...]:
     name = path.lower()
     unlikely = not any(hint in name for hint in _LIKELY_FONTS)
-    return "lastresort" in name, unlikely, "bold" in name, "serif" in name
+    return unlikely, "bold" in name, "serif" in name

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from numformer.core import Layer
 from numformer.plots._canvas import BLUE, VERMILION, axes_or_new
+from numformer.plots._labels import label_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,14 +24,15 @@ def loss_curve(
     ax = axes_or_new(ax, 7, 4)
     losses = np.asarray(losses, float)
     steps = np.arange(1, len(losses) + 1)
-    starts = np.maximum(steps - max(1, len(losses) // 100), 0)
-    totals = np.concatenate([[0], np.cumsum(losses)])
+    window = max(1, len(losses) // 100)
+    totals = np.convolve(losses, np.ones(window))[: len(losses)] if len(losses) else losses
     ax.plot(steps, losses, color=BLUE, alpha=0.25, linewidth=0.7)
-    ax.plot(steps, (totals[steps] - totals[starts]) / (steps - starts), c=BLUE, label="training")
+    ax.plot(steps, totals / np.minimum(steps, window), color=BLUE, label="training")
     if validation:
         points = list(validation), list(validation.values())
         ax.plot(*points, "o--", color=VERMILION, markersize=4, label="validation")
     ax.set(xlabel="step", ylabel="loss per token")
+    ax.locator_params(axis="x", integer=True)
     ax.grid(alpha=0.3)
     ax.legend()
     return ax
@@ -46,8 +48,9 @@ def learning_rate_curve(
     ax.plot(np.arange(1, len(rates) + 1), rates, style, color=colour, label=label)
     ax.set(xlabel="step", ylabel="learning rate")
     ax.grid(alpha=0.3)
-    if label:
-        ax.legend()
+    ax.locator_params(axis="x", integer=True, nbins=6)
+    for text in ax.legend().get_texts() if label else []:
+        text.set(**label_style([text.get_text()]))
     return ax
 
 
@@ -60,7 +63,16 @@ def gradient_norms(model: Layer, *, depth: int = 3, ax: Axes | None = None) -> A
     if not any(squares.values()):
         raise ValueError("every gradient is zero; call backward first")
     ax = axes_or_new(ax, 7, 1 + 0.28 * len(squares))
-    ax.barh(list(squares), [math.sqrt(square) for square in squares.values()], color=BLUE)
-    ax.set(xscale="log", xlabel="gradient norm", ylim=(len(squares) - 0.4, -0.6))
+    norms = np.sqrt(list(squares.values()))
+    drawable = np.isfinite(norms) & (norms > 0)
+    # A logarithmic axis has no zero. Fitted tightly, it would make small differences look huge.
+    powers = np.log10(norms[drawable]) if drawable.any() else np.zeros(1)
+    left, right = 10.0 ** math.floor(powers.min() - 1), 10.0 ** math.ceil(powers.max() + 0.3)
+    ends = np.where(drawable, norms, left)
+    bars = ax.barh(range(len(norms)), ends - left, left=left, color=BLUE)
+    ax.set(xscale="log", xlabel="gradient norm", xlim=(left, right), ylim=(len(norms) - 0.4, -0.6))
+    ax.bar_label(bars, [f"{norm:.2g}" for norm in norms], padding=3, fontsize=9)
+    ax.set_yticks(range(len(norms)), list(squares), **label_style(squares))
+    ax.set_axisbelow(True)
     ax.grid(axis="x", alpha=0.3)
     return ax

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -39,6 +41,7 @@ def mask(
     """A (Q, K) mask. Hidden places are dark, and crossed out."""
     from matplotlib.colors import ListedColormap
 
+    hide = np.asarray(hide)
     ax = _matrix_axes(hide, query_tokens, key_tokens, ax)
     ax.imshow(hide, ListedColormap(["#F2F2F2", BLUE]), vmin=0, vmax=1)
     queries, keys = np.nonzero(hide)
@@ -60,7 +63,7 @@ def attention(
 ) -> Axes:
     """One (Q, K) map. Each row shows where one query looked, from 0 (white) to 1 (dark)."""
     alone = ax is None
-    ax = _matrix_axes(weights, query_tokens, key_tokens, ax)
+    ax = _matrix_axes(np.asarray(weights), query_tokens, key_tokens, ax)
     image = ax.imshow(weights, "Blues", vmin=0, vmax=1)
     if alone:
         ax.figure.colorbar(image, ax=ax, shrink=0.7, label="attention weight")
@@ -79,37 +82,70 @@ def attention_grid(
 
     `ax`, if given, is an array of Axes with one for each map.
     """
-    heads, queries, keys = layers[0].shape
+    if np.ndim(layers[0]) != 3:
+        raise ValueError(
+            f"each layer must be (heads, queries, keys), not {np.shape(layers[0])}; "
+            "pick one sentence of a batch with [weights[0] for weights in layers]"
+        )
+    heads, queries, keys = np.shape(layers[0])
     if ax is None:
-        width, height = (min(0.19 * n + 0.3, _MAX_PANEL_INCHES) for n in (keys, queries))
-        new = new_figure(max(heads * width + 2, 7), len(layers) * (height + 0.25) + 1.5)
+        width, height = (min(max(0.19 * n, 1.3), _MAX_PANEL_INCHES) for n in (keys, queries))
+        new = new_figure(
+            max(heads * (width + 0.1) + 1.3 + _room_for(query_tokens), 0.11 * len(title)),
+            len(layers) * (height + 0.35) + 0.7 + _room_for(key_tokens),
+        )
         ax = new.subplots(len(layers), heads, squeeze=False)
     panels = np.reshape(ax, (len(layers), heads))
-    for (layer, head), panel in np.ndenumerate(panels):
-        attention(layers[layer][head], query_tokens, key_tokens, ax=panel)
-        panel.set_title(f"layer {layer + 1}, head {head + 1}", fontsize=10)
-        panel.tick_params(labelleft=head == 0, labelbottom=layer == len(layers) - 1)
+    tokens = [*_labels(query_tokens, queries), *_labels(key_tokens, keys)]
+    style = label_style([title, *tokens])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "no installed font")  # the line above has said so, once
+        for (layer, head), panel in np.ndenumerate(panels):
+            attention(layers[layer][head], query_tokens, key_tokens, ax=panel)
+            panel.set_title(f"layer {layer + 1}, head {head + 1}", fontsize=10)
+            panel.tick_params(labelleft=head == 0, labelbottom=layer == len(layers) - 1)
     figure: Figure = panels[0, 0].figure
     figure.colorbar(panels[0, 0].images[0], ax=panels, shrink=0.6, label="attention weight")
     if title:
-        figure.suptitle(title, **label_style([title]))
+        figure.suptitle(title, **style)
     return figure
 
 
 def _matrix_axes(
     matrix: Array, rows: Sequence[str] | None, columns: Sequence[str] | None, ax: Axes | None
 ) -> Axes:
-    if matrix.ndim != 2:
-        raise ValueError(f"this draws one (queries, keys) matrix, not the shape {matrix.shape}")
-    height, width = (min(0.3 * n, _MAX_PANEL_INCHES) for n in matrix.shape)
-    ax = axes_or_new(ax, width + 2.6, height + 1.6)
-    style = label_style([*(rows or []), *(columns or [])])
-    for axis, tokens, size in [(ax.yaxis, rows, len(matrix)), (ax.xaxis, columns, matrix.shape[1])]:
-        if tokens is not None:
-            if len(tokens) != size:
-                raise ValueError(f"{len(tokens)} tokens cannot label an axis of size {size}")
-            labels = [token.strip() or "\u2423" for token in tokens]  # a visible space
-            rotation = 90 if axis is ax.xaxis and max(map(len, labels)) > 1 else 0
-            points = min(9, 60 * _MAX_PANEL_INCHES / size)
-            axis.set_ticks(range(size), labels, rotation=rotation, fontsize=points, **style)
+    from matplotlib.ticker import MaxNLocator
+
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise ValueError(
+            f"this draws one (queries, keys) matrix, not the shape {matrix.shape}; "
+            "pick one sentence and head, as in array[0, 0]"
+        )
+    row_labels, column_labels = _labels(rows, matrix.shape[0]), _labels(columns, matrix.shape[1])
+    height, width = (min(max(0.3 * n, 1), _MAX_PANEL_INCHES) for n in matrix.shape)
+    ax = axes_or_new(ax, width + 2.2 + _room_for(rows), height + 1.1 + _room_for(columns))
+    style = label_style(row_labels + column_labels)
+    for axis, labels in [(ax.yaxis, row_labels), (ax.xaxis, column_labels)]:
+        if labels:
+            points = min(9, 60 * _MAX_PANEL_INCHES / len(labels))
+            axis.set_ticks(range(len(labels)), labels, fontsize=points, **style)
+        else:
+            axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    for text in ax.get_xticklabels() if column_labels else []:
+        text.set_rotation(90 if len(text.get_text()) > 1 else 0)
     return ax
+
+
+def _labels(tokens: Sequence[str] | None, size: int) -> list[str]:
+    if tokens is None:
+        return []
+    if len(tokens) != size:
+        raise ValueError(f"{len(tokens)} tokens cannot label an axis of size {size}")
+    return [str(token).strip() or "\u2423" for token in tokens]  # a visible space
+
+
+def _room_for(tokens: Sequence[str] | None) -> float:
+    """About how many inches the longest label takes. A Chinese character is two letters wide."""
+    texts = [] if tokens is None else map(str, tokens)
+    widths = (sum(1 + (east_asian_width(c) in "WF") for c in text) for text in texts)
+    return 0.08 * max(widths, default=2)
