@@ -1,0 +1,1 @@
+"""What keeps the course true: see "Changing the course" in tutorials/README.md."""

@@ -1,0 +1,66 @@
+"""Rerun the course, or turn it into notebooks. Run this from the top of the repository."""
+
+import argparse
+import sys
+import traceback
+from pathlib import Path
+
+from tutorials.tools import diagrams
+from tutorials.tools.notebooks import write_notebook
+from tutorials.tools.pages import COURSE, PageError, chapters
+from tutorials.tools.rerun import rerun
+
+_COMMANDS = {
+    "refresh": "rerun the chapters, and rewrite their outputs, excerpts and pictures",
+    "check": "rerun the chapters, change nothing, and fail if anything is out of date",
+    "notebooks": "write the chapters as Jupyter notebooks",
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m tutorials.tools", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.add_argument(
+            "numbers", nargs="*", type=int, metavar="CHAPTER", help="such as 7 (default: all)"
+        )
+        if name == "notebooks":
+            command.add_argument(
+                "--out", type=Path, default=Path("notebooks"), help="(default: notebooks)"
+            )
+    args = parser.parse_args(arguments)
+    by_number = {int(path.name[:2]): path for path in chapters()}
+    if unknown := [number for number in args.numbers if number not in by_number]:
+        parser.error(f"there is no chapter {unknown[0]}; they go from 1 to {max(by_number)}")
+
+    failed = False
+    for path in [by_number[number] for number in args.numbers or by_number]:
+        try:
+            if args.command == "notebooks":
+                print(write_notebook(path, args.out))
+            else:
+                failed |= _report(path.name, rerun(path, write=args.command == "refresh"), args)
+        except (PageError, OSError) as error:
+            print(f"{path.name}: {error}", file=sys.stderr)
+            failed = True
+        except Exception:  # the chapter's own code failed; the other chapters can still be run
+            print(f"{path.name} failed:\n{traceback.format_exc()}", file=sys.stderr)
+            failed = True
+    if args.command != "notebooks" and not args.numbers:
+        stale = diagrams.redraw(COURSE / "images", write=args.command == "refresh")
+        failed |= _report("diagrams", stale, args)
+    return int(failed)
+
+
+def _report(name: str, stale: list[str], args: argparse.Namespace) -> bool:
+    """Print the outcome, and return whether it is a failure."""
+    if stale and args.command == "check":
+        print(*stale, "To mend this: python -m tutorials.tools refresh", sep="\n")
+        return True
+    print(f"{name}: {'refreshed' if stale else 'up to date'}", flush=True)
+    return False
+
+
+if __name__ == "__main__":
+    sys.exit(main())
