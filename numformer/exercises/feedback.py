@@ -81,12 +81,10 @@ def progress(results: Sequence[Result], focus: Result | None) -> str:
 
 
 def _failure(part: str, mark: Mark) -> str:
-    heading = " ".join(
-        filter(None, [part, f"FAILED: {mark.setting}" if mark.setting else "FAILED"])
-    )
-    body = "\n".join(
-        line if line.startswith(" ") else _filled(line) for line in mark.text.splitlines()
-    )
+    tried, _, given = mark.setting.partition("\n")
+    heading = f"{part} FAILED".strip() + (f": {tried}" if tried else "")
+    lines = f"{given}\n{mark.text}".strip().splitlines()
+    body = "\n".join(line if line.startswith(" ") else _filled(line) for line in lines)
     if mark.printed.strip():
         body += "\n\nYour code printed:\n" + textwrap.indent(mark.printed.rstrip(), "  ")
     return f"{_filled(heading)}\n{textwrap.indent(body, '  ')}"

@@ -9,6 +9,7 @@ import numpy as np
 
 from numformer.exercises import wire
 from numformer.exercises.exercise import BACKWARD, FORWARD, STYLE, Exercise, Probe, Seen
+from numformer.exercises.judging import nature
 from numformer.exercises.probing import STAND_IN
 from numformer.exercises.runner import Notes, Runner
 from numformer.exercises.shortcuts import FINITE_DIFFERENCES, measured_rather_than_derived
@@ -179,12 +180,13 @@ class _Marking:
             return Mark(PASSED)
         if probe.part == STYLE:
             return Mark(FAILED, complaint, STYLE, probe.target)
-        advice = "" if "in place" in complaint else probe.advice
+        explains_itself = any(sign in complaint for sign in ("in place", "dtype", "is None"))
+        advice = "" if explains_itself else probe.advice
         method = f".{probe.part}" if probe.example else ""
         return Mark(
             FAILED,
             f"{complaint[0].upper()}{complaint[1:]}\n{advice}".strip(),
-            f"{probe.target}{method}: {probe.claim}",
+            f"{probe.target}{method}: {nature(complaint)}, with {probe.claim}",
             self._setting(probe),
             str(note.get("printed", "")),
             index if probe.part == BACKWARD and probe.example else None,
@@ -208,14 +210,16 @@ class _Marking:
             return "The result is not of the kind that the task describes."
 
     def _setting(self, probe: Probe) -> str:
-        """Such as `Linear, tried with Linear(5, 4) on x (2, 3, 5)`."""
-        text = f"{probe.target}, tried with {probe.claim}"
+        """What was tried and, on a second line, the shapes that a layer was given."""
+        if self.exercise.suspect:
+            return ""
+        text = f"{probe.target}, with {probe.claim}"
         if probe.example:
             ours = self.exercise.targets[probe.target]
             layer, inputs, options = probe.example(ours, np.random.default_rng(0))
             given = dict(zip(input_names(layer.forward, inputs), inputs, strict=True)) | options
             shapes = [f"{n} {v.shape}" if np.ndim(v) else f"{n}={v}" for n, v in given.items()]
-            text += f"; given {', '.join(shapes)}"
+            text += f"\nIt was given {', '.join(shapes)}."
         return text
 
 

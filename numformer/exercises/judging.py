@@ -1,5 +1,6 @@
 """Comparing what a student's code did with what ours does, and saying how the two differ."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,8 @@ def same_values(seen: Seen, ours: Seen) -> str | None:
 def overwrote(seen: Seen) -> str | None:
     if changed := seen.get("_changed"):
         return (
-            f"{changed[0]} in place, and the caller still needs it. "
-            "Make a new array: `a = a + b`, not `a += b` or `a[...] = b`."
+            f"{changed[0]} in place, and the caller still needs it.\n"
+            "`a += b` and `a[i] = b` write into a. Work on a new array, or on a.copy()."
         )
     return None
 
@@ -56,6 +57,18 @@ def difference(label: str, got: Any, wanted: Any) -> str | None:
     worst = tuple(map(int, np.unravel_index(gap.argmax(), gap.shape)))  # argmax finds a NaN first
     found = f"at {list(worst)} is {_numbers(array[worst])}"
     return f"{label} {found}, but should be {_numbers(wanted[worst])}.{_factor(array, wanted)}"
+
+
+def nature(complaint: str) -> str:
+    """The kind of a complaint, without its numbers, so that a class's mistakes can be counted."""
+    kinds = {
+        "in place": "writes in place",
+        "has shape": "wrong shape",
+        "is None": "returns nothing",
+        "Every element is": "off by a constant factor",
+        r"\b(nan|inf)\b": "NaN or infinity",
+    }
+    return next((kind for sign, kind in kinds.items() if re.search(sign, complaint)), "wrong")
 
 
 def as_numbers(value: Any) -> Array | None:

@@ -1,9 +1,21 @@
 """Running a student's file, and describing what went wrong in the terms of that file."""
 
+import re
 import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+
+# Habits from other libraries, for which Python's own message is little help.
+_TIPS = {
+    r"self\.(weight|bias|gain)\b(?!\.value|\.grad| = )": (
+        "A Parameter is not an array. Its numbers are in `.value`, and its gradient in `.grad`."
+    ),
+    r"self\.(expand|contract|gate|relu|dropout|softmax|norm|sublayer|query|key|value|output|heads"
+    r"|\w*attention|feed_forward|embedding|positions|\w+_input|encoder|decoder)\(": (
+        "A layer is not called like a function: write `.forward(...)` or `.backward(...)`."
+    ),
+}
 
 
 def load(path: Path) -> ModuleType:
@@ -35,7 +47,9 @@ def describe(error: BaseException, folder: Path) -> str:
     for frame in reversed(frames):
         if Path(frame.filename).parent == folder:
             place = f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
-            return f"{text}\n  {place}\n    {(frame.line or '')[:200]}"
+            line = (frame.line or "")[:200]
+            tips = [tip for sign, tip in _TIPS.items() if re.search(sign, line)]
+            return "\n".join([text, f"  {place}", f"    {line}", *tips])
     return text
 
 

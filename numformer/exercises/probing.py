@@ -56,9 +56,10 @@ def calling(
 
     def observe(function: Any) -> Seen:
         given = copied(arguments)
-        watch = Watch({f"its argument {i}": value for i, value in enumerate(given, start=1)})
+        names = input_names(ours, [None] * len(given))
+        watch = Watch({f"`{name}`": value for name, value in zip(names, given, strict=True)})
         result = function(*given)
-        return {"the result": result, "_changed": watch.changes("it")}
+        return {"the result": result, "_changed": watch.changes("your function")}
 
     return Probe(ours.__name__, part, claim, observe, judge, advice)
 
@@ -70,11 +71,14 @@ class Watch:
         self.arrays = {n: (a, a.copy()) for n, a in arrays.items() if isinstance(a, np.ndarray)}
 
     def changes(self, who: str) -> list[str]:
-        return [
-            f"{who} changed {name}"
-            for name, (now, was) in self.arrays.items()
-            if now.shape != was.shape or now.tobytes() != was.tobytes()
-        ]
+        return [f"{who} changed {name}" for name, both in self.arrays.items() if _differ(*both)]
+
+
+def _differ(now: Array, was: Array) -> bool:
+    """`x += h` and then `x -= h` puts x back, though not always to the last bit."""
+    if now.shape != was.shape:
+        return True
+    return now.tobytes() != was.tobytes() and not np.allclose(now, was, rtol=1e-13, atol=1e-15)
 
 
 def drawn(label: str, shape: tuple[int, ...]) -> Array:
@@ -224,7 +228,7 @@ def _own_slope(seen: Seen, ours: Seen) -> str | None:
     if complaint := overwrote({"_changed": [c for c in seen["_changed"] if "backward" in c]}):
         return complaint
     labels = [label for label, value in ours.items() if isinstance(value, np.ndarray)]
-    if any(np.shape(seen.get(label)) != ours[label].shape for label in labels):
+    if any(np.shape(seen.get(label, ())) != ours[label].shape for label in labels):
         return "A gradient is missing, or has the wrong shape."
     terms = [np.vdot(seen[label], drawn(label, ours[label].shape)) for label in labels]
     slope = np.sum(_upstream(above) * (above - below)) / (2 * STEP)

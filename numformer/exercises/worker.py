@@ -13,6 +13,7 @@ import sys
 import traceback
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -22,8 +23,10 @@ from numformer.exercises.exercise import BACKWARD, STYLE, Exercise
 from numformer.exercises.probing import for_the_checker
 from numformer.exercises.shortcuts import watching
 from numformer.exercises.syllabus import exercise_named
+from numformer.gradcheck import Report
 
 _KEPT_CHARACTERS = 1500
+_MOST_ROWS = 12
 
 
 def serve() -> None:
@@ -114,7 +117,7 @@ class _Job:
         assert probe.example
         ours, theirs = self.exercise.targets[probe.target], getattr(module, probe.target)
         report = for_the_checker(ours, probe.example, theirs).check()
-        text = str(report).replace(f"{self.path.parent}{os.sep}", "")
+        text = _shortened(report).replace(f"{self.path.parent}{os.sep}", "")
         kinds = [diagnosis.kind for diagnosis in report.diagnoses]
         self.note("report", passed=report.passed, text=text, kinds=kinds)
 
@@ -139,6 +142,16 @@ class _Job:
 
     def note(self, about: str, **fields: Any) -> None:
         os.write(self.notes, f"{wire.encode([about, fields])}\n".encode())
+
+
+def _shortened(report: Report) -> str:
+    """A whole model has fifty gradients. The first few wrong ones are enough to read."""
+    wrong = [row for row in report.rows if not row.passed]
+    if len(report.rows) <= _MOST_ROWS or not wrong:
+        return str(report)
+    headline = str(report).partition("\n")[0]
+    rest = str(replace(report, rows=tuple(wrong[:_MOST_ROWS]))).partition("\n")[2]
+    return f"{headline}\n{rest}"
 
 
 def _limit_memory(megabytes: int) -> None:

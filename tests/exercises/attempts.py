@@ -419,7 +419,7 @@ WRONG = [
     _wrong("beam", "END_ID not counted", "", "(5 + length)", "(4 + length)"),
     _wrong("beam", "START_ID counted", "", "(5 + length)", "(6 + length)"),
     _wrong("beam", "first to finish", "", "pool = []", "pool = []\n        if done: break"),
-    _wrong("beam", "never pruned", "", "pool[:beam_size]", "pool"),
+    _wrong("beam", "one too wide", "", "pool[:beam_size]", "pool[: beam_size + 1]"),
 ]
 # fmt: on
 

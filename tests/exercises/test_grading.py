@@ -87,10 +87,20 @@ def test_a_wrong_backward_gets_the_checkers_diagnosis(grade):
     assert result.marks[BACKWARD].mistake == "LayerNorm.backward: mean term"
 
 
+@pytest.mark.slow
+def test_a_long_report_shows_the_wrong_rows_only(grade):
+    result = grade("transformer", wrong_attempt("transformer", "a branch forgotten"), diagnose=True)
+    details = feedback.details(result)
+    assert "1 of 50 gradients wrong" in details and "target_input.embedding.weight" in details
+    assert "output.bias" not in details
+
+
 def test_a_wrong_forward_is_described(grade):
     details = feedback.details(grade("embedding", wrong_attempt("embedding", "no scale")))
     assert "Every element is 0.4 times what it should be." in " ".join(details.split())
     assert "backward fits your forward" in details
+    result = grade("softmax", wrong_attempt("softmax", "overflow"))
+    assert result.marks[FORWARD].mistake.startswith("Softmax.forward: NaN or infinity, with one")
 
 
 def test_two_mistakes_cost_twice(grade):
@@ -140,6 +150,13 @@ def test_odd_results_are_described(body, complaint, grade):
     assert complaint in result.marks[FORWARD].text
 
 
+def test_habits_from_other_libraries_are_explained(grade):
+    bare = grade("linear", filled("linear", ["return x @ self.weight + self.bias"]))
+    assert "A Parameter is not an array" in feedback.details(bare)
+    called = grade("feed_forward", filled("feed_forward", ["return self.expand(x)"]))
+    assert "A layer is not called like a function" in feedback.details(called)
+
+
 def test_a_renamed_parameter_is_explained(grade):
     result = grade("rms_norm", right("rms_norm").replace("self.gain", "self.gamma"))
     assert "The Parameter `gain` should have shape (5,)" in result.marks[FORWARD].text
@@ -151,6 +168,12 @@ def test_float64_earns_a_note_and_loses_nothing(grade):
     )
     assert result.passed
     assert "backward turns float32 into float64" in feedback.details(result)
+
+
+def test_an_element_that_is_moved_back_to_within_rounding_is_not_changed(grade):
+    source = right("central_differences").replace("= old + step", "+= step")
+    source = source.replace("= old - step", "-= 2 * step").replace("= old\n", "+= step\n")
+    assert grade("central_differences", source).passed
 
 
 def test_dropout_may_draw_from_anywhere(grade):

@@ -104,7 +104,7 @@ attention = Exercise(
         ),
         *on(
             ScaledDotProductAttention,
-            "a batch of heads, with more keys than queries",
+            "a batch of heads, and more keys than queries",
             _many_heads,
             "d is the size of the query's last axis.",
         ),

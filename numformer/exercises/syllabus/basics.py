@@ -31,18 +31,18 @@ central_differences = Exercise(
     probes=[
         calling(
             numeric_gradient,
-            "sum(x ** 2) at [1, -2, 3], with step 0.000001",
+            "sum(x ** 2) at [1, -2, 3] and step 0.000001",
             (lambda x: np.sum(x**2), np.array([1.0, -2.0, 3.0]), 1e-6),
         ),
         calling(
             numeric_gradient,
-            "sum(x ** 3) at [1, 2], with step 0.1",
+            "sum(x ** 3) at [1, 2] and step 0.1",
             (lambda x: np.sum(x**3), np.array([1.0, 2.0]), 0.1),
             "Use the step that you are given, and go that far to both sides.",
         ),
         calling(
             numeric_gradient,
-            "prod(x) at [1, 2, 3], with step 0.5",
+            "prod(x) at [1, 2, 3] and step 0.5",
             (np.prod, np.array([1.0, 2.0, 3.0]), 0.5),
             "Is each element back in its place before the next one moves?",
         ),
@@ -85,18 +85,18 @@ linear = Exercise(
     ),
     ours=[Linear, OutputProjection],
     probes=[
-        *on(Linear, "Linear(4, 4)", lambda c, r: case(c(4, 4), r.normal(size=(3, 4)))),
-        *on(Linear, "Linear(5, 4)", lambda c, r: case(c(5, 4), r.normal(size=(2, 3, 5)))),
-        *on(Linear, "Linear(5, 2)", lambda c, r: case(c(5, 2), r.normal(size=(2, 1, 3, 5)))),
+        *on(Linear, "a square weight", lambda c, r: case(c(4, 4), r.normal(size=(3, 4)))),
+        *on(Linear, "a batch of sentences", lambda c, r: case(c(5, 4), r.normal(size=(2, 3, 5)))),
+        *on(Linear, "three leading axes", lambda c, r: case(c(5, 2), r.normal(size=(2, 1, 3, 5)))),
         *on(
             OutputProjection,
-            "OutputProjection(4, 4)",
+            "a square weight",
             lambda c, r: case(c(4, 4), r.normal(size=(3, 4))),
             "Its weight is stored the other way round from Linear's.",
         ),
         *on(
             OutputProjection,
-            "OutputProjection(4, 7)",
+            "a batch of sentences",
             lambda c, r: case(c(4, 7), r.normal(size=(2, 3, 4))),
         ),
     ],
@@ -145,13 +145,13 @@ feed_forward = Exercise(
     probes=[
         *on(
             FeedForward,
-            "FeedForward(4, 7)",
+            "no dropout",
             lambda c, r: case(c(4, 7), r.normal(size=(2, 3, 4))),
             "The ReLU stands between the two Linear layers.",
         ),
         *on(
             FeedForward,
-            "FeedForward(4, 7, dropout=0.3)",
+            "dropout=0.3",
             lambda c, r: case(c(4, 7, dropout=0.3), r.normal(size=(2, 3, 4))),
             "Dropout acts once, between the ReLU and `contract`.",
         ),

@@ -67,7 +67,9 @@ def hunt(name: str, seed: str = "", student: str = "") -> Exercise:
 @cache
 def hunt_of(name: str, entry_name: str) -> Exercise:
     entry = CATALOGUE[entry_name]
-    probes = [replace(p, target=SUSPECT) for p in on(entry.component, "an example", entry.builder)]
+    probes = [
+        replace(p, target=SUSPECT) for p in on(entry.component, "the hunt's example", entry.builder)
+    ]
     return Exercise(
         name, 12, _TASK, _HINTS, [entry.component], probes, entry.layer_class, entry.description
     )

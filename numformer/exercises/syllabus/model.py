@@ -166,13 +166,13 @@ transformer = Exercise(
         ),
         *on(
             Transformer,
-            "one sentence with no padding",
+            "one unpadded sentence",
             partial(_transformer, padded=False),
             "Does the decoder get the look-ahead mask? The result is logits, with no softmax.",
         ),
         *on(
             Transformer,
-            "a padded batch, with tied embeddings",
+            "a padded batch and tied embeddings",
             partial(_transformer, padded=True, tie_embeddings=True),
             "The source's padding is hidden in the encoder and in cross-attention, and the "
             "target's padding in the decoder.",
@@ -207,7 +207,7 @@ swiglu = Exercise(
     ours=[SwiGLU],
     probes=on(
         SwiGLU,
-        "SwiGLU(4, 7)",
+        "a batch of sentences",
         lambda c, r: case(c(4, 7), r.normal(size=(2, 3, 4))),
         "silu is a * sigmoid(a), and acts on the gate's output only.",
     ),

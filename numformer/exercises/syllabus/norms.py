@@ -146,7 +146,7 @@ layer_norm = Exercise(
     probes=[
         *on(
             LayerNorm,
-            "LayerNorm(5) with a random gain and bias",
+            "a random gain and bias",
             lambda c, r: case(c(5), r.normal(1, 2, size=(2, 3, 5))),
             "Mean and variance belong to each row, and the variance divides by D.",
         ),
@@ -204,7 +204,7 @@ add_norm = Exercise(
             ),
             *on(
                 ours,
-                "a sublayer with context and a mask",
+                "a sublayer that takes context and a mask",
                 _around_cross_attention,
                 "Hand on *context and **options as they came.",
             ),
@@ -237,7 +237,7 @@ rms_norm = Exercise(
     probes=[
         *on(
             RMSNorm,
-            "RMSNorm(5) with a random gain",
+            "a random gain",
             lambda c, r: case(c(5), r.normal(1, 2, size=(2, 3, 5))),
             "Nothing is subtracted from x, and the mean of squares belongs to each row.",
         ),

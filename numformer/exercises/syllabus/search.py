@@ -63,12 +63,12 @@ adam = Exercise(
     ours=[Adam],
     probes=[
         _adam(
-            "one step with lr=0.1",
+            "one step at lr=0.1",
             [0.1],
             "With both corrections, the first step moves every weight by exactly lr.",
         ),
         _adam(
-            "five steps with betas=(0.8, 0.9)",
+            "five steps at betas=(0.8, 0.9)",
             [0.1] * 5,
             "Are the uncorrected means kept from one step to the next, for each Parameter?",
             betas=(0.8, 0.9),
