@@ -20,7 +20,7 @@ _FOLDED_CODE = re.compile(
 def write_notebook(chapter: Path, folder: Path) -> Path:
     """Write `chapter` into `folder` as a notebook with no outputs. An existing one is refused."""
     try:
-        import jupytext
+        import jupytext  # type: ignore[import-untyped]
     except ImportError:
         raise PageError('notebooks need jupytext: pip install -e ".[notebooks]"') from None
 
