@@ -46,13 +46,20 @@ def add_parser(commands: Commands) -> None:
 
 
 def init(args: argparse.Namespace) -> int:
-    from numformer.exercises.folder import Folder
+    from numformer.exercises.folder import MANIFEST, Folder
 
     folder = Folder.open_or_new(args.dir, args.student)
+    nested = not args.dir.exists() and (args.dir.parent / MANIFEST).is_file()
     written = folder.write()
     kept = sum(folder.file(name).exists() for name in folder.manifest.exercises) - len(written)
-    print(f"Wrote {len(written)} starter{'s' * (len(written) != 1)} in {folder.path}", end="")
+    place = "this folder" if folder.path == Path() else folder.path
+    print(f"Wrote {len(written)} starter{'s' * (len(written) != 1)} in {place}", end="")
     print(f", and left {kept} as they were." if kept else ".")
+    if nested:
+        note(
+            f"numformer: {folder.path} is a new folder inside another exercise folder. Your "
+            f"earlier work is still in {folder.path.resolve().parent}."
+        )
     if folder.needs_id:
         note(f"numformer: {folder.how_to_get_hunts()}")
     print("In that folder, `numformer exercises check` tells you what to do next.")
@@ -61,11 +68,10 @@ def init(args: argparse.Namespace) -> int:
 
 def check(args: argparse.Namespace) -> int:
     from numformer.exercises import feedback
-    from numformer.exercises.folder import Folder
+    from numformer.exercises.folder import to_check
     from numformer.exercises.runner import Runner
 
-    folder = Folder.find(args.dir)
-    names = [folder.resolve(name) for name in args.names] or folder.manifest.exercises
+    folder, names = to_check(args.names, args.dir)
     with Runner(folder.limits) as runner:
         for _ in folder.saves():
             results, focus = folder.check(names, runner)
@@ -77,7 +83,8 @@ def check(args: argparse.Namespace) -> int:
                 break
             note("\nWaiting for you to save a file. Ctrl-C stops.")
     if passed:
-        after = "check` shows what is next" if args.names else "train` puts your code to work"
+        everything = set(names) == set(folder.manifest.exercises)
+        after = "train` puts your code to work" if everything else "check` shows what is next"
         print(f"\n`numformer exercises {after}.")
     return 0 if passed else 1
 

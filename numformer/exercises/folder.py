@@ -17,6 +17,7 @@ from numformer.files import atomic_write
 
 FORMAT = 1
 MANIFEST = "exercises.json"
+_BELOW = f"*/{MANIFEST}"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Folder:
     def find(cls, path: Path | None = None) -> "Folder":
         if found := _locate(path):
             return cls(found, _read(found / MANIFEST))
+        if not path and (below := sorted(file.parent.name for file in Path().glob(_BELOW))):
+            raise InputError(
+                f"there are several exercise folders here: {', '.join(below)}. Go into one, or "
+                "name it with --dir."
+            )
         raise InputError(
             f"{path or Path.cwd()} is not an exercise folder. Go to yours, name it with --dir, or "
             "make one with `numformer exercises init DIR`."
@@ -121,6 +127,23 @@ class Folder:
             time.sleep(pause)
 
 
+def to_check(texts: Sequence[str], path: Path | None) -> tuple[Folder, Sequence[str]]:
+    """The folder and exercises that a student means. A path to a file or folder says which."""
+    places = [path] if path else []
+    names = []
+    for text in texts:
+        if (Path(text) / MANIFEST).is_file() and text not in NAMES:
+            places.append(Path(text))
+        else:
+            names.append(text)
+            if Path(text).parent != Path():
+                places.append(Path(text).parent)
+    if len({place.resolve() for place in places}) > 1:
+        raise InputError(f"check one folder at a time, not {' and '.join(map(str, places))}")
+    folder = Folder.find(places[0] if places else None)
+    return folder, [folder.resolve(name) for name in names] or folder.manifest.exercises
+
+
 def exercise_for(text: str, path: Path | None) -> Exercise:
     """The exercise that a student means. Hints and solutions work outside any folder too."""
     if path or _locate(None):
@@ -143,7 +166,7 @@ def _locate(path: Path | None) -> Path | None:
     for place in [path] if path else [Path(), *Path.cwd().parents]:
         if (place / MANIFEST).is_file():
             return place
-    below = [] if path else list(Path().glob(f"*/{MANIFEST}"))
+    below = [] if path else list(Path().glob(_BELOW))
     return below[0].parent if len(below) == 1 else None
 
 

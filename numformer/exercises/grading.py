@@ -20,6 +20,7 @@ from numformer.gradcheck.calling import input_names
 PASSED, FAILED, UNWRITTEN, WAITING = "passed", "FAILED", "not written", "waits for forward"
 NOT_STARTED, MISSING = "not started", "missing"
 _LARGEST_FILE = 2**20
+_PLAINER = {"factor": "off by a constant factor"}  # than the checker's name for the mistake
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ class Grader:
                 )
                 report = notes.about.get("report", {})
                 if report.get("passed") is False:
-                    kinds = ", ".join(dict.fromkeys(map(str, report.get("kinds", ()))))
+                    found = dict.fromkeys(map(str, report.get("kinds", ())))
+                    kinds = ", ".join(_PLAINER.get(kind, kind) for kind in found)
                     target = result.exercise.probes[mark.to_diagnose].target
                     mistake = f"{target}.backward: {kinds}" if kinds else mark.mistake
                     marks[part] = replace(mark, text=str(report.get("text")), mistake=mistake)
@@ -110,6 +112,11 @@ class _Marking:
             return _throughout(exercise, file, unloaded)
         if exercise.parts == (FORWARD, BACKWARD):
             marks = {FORWARD: _worst(self._marks(FORWARD)), BACKWARD: self._backward()}
+            if marks[FORWARD].state == FAILED and marks[BACKWARD].to_diagnose is not None:
+                self.remarks[:] = [
+                    "Mend forward first. Backward works on what forward has kept, so it may be "
+                    "right already."
+                ]
         else:
             mark = _worst(
                 [m for part in (*exercise.parts, FORWARD, BACKWARD) for m in self._marks(part)]
@@ -181,6 +188,7 @@ class _Marking:
         if probe.part == STYLE:
             return Mark(FAILED, complaint, STYLE, probe.target)
         explains_itself = any(sign in complaint for sign in ("in place", "dtype", "is None"))
+        returns_nothing = "is None" in complaint
         advice = "" if explains_itself else probe.advice
         method = f".{probe.part}" if probe.example else ""
         return Mark(
@@ -189,14 +197,14 @@ class _Marking:
             f"{probe.target}{method}: {nature(complaint)}, with {probe.claim}",
             self._setting(probe),
             str(note.get("printed", "")),
-            index if probe.part == BACKWARD and probe.example else None,
+            index if probe.part == BACKWARD and probe.example and not returns_nothing else None,
         )
 
     def _trouble(self, note: dict[str, Any] | None) -> Mark | None:
         if note is None:
             return self.cut_short
         if "unwritten" in note:
-            return Mark(UNWRITTEN, f"{note['unwritten']} is still to be written.")
+            return Mark(UNWRITTEN, str(note["unwritten"]))
         if "error" in note:
             printed = str(note.get("printed", ""))
             return Mark(FAILED, str(note["error"]), str(note.get("kind")), printed=printed)

@@ -1,10 +1,16 @@
 """Running a student's file, and describing what went wrong in the terms of that file."""
 
+import ast
+import linecache
 import re
 import sys
 import traceback
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
+
+import numpy as np
+
+from numformer.core import Parameter
 
 # Habits from other libraries, for which Python's own message is little help.
 _TIPS = {
@@ -15,6 +21,21 @@ _TIPS = {
     r"|\w*attention|feed_forward|embedding|positions|\w+_input|encoder|decoder)\(": (
         "A layer is not called like a function: write `.forward(...)` or `.backward(...)`."
     ),
+}
+# Slips that show in the exception, on a line that is often not the one to mend.
+_CAUSES = {
+    r"'numpy\.ndarray' object has no attribute '(forward|backward|value|grad)'": (
+        "This is an array. If it should be a child layer or a Parameter, a line such as "
+        "`self.query = query` has replaced it: keep the array under another name."
+    ),
+    r"forward\(\) takes \d+ positional arguments? but": (
+        "Masks and options are passed by keyword, as in `hide=hide`."
+    ),
+    r"'tuple' object|but got a tuple|tuple indices": (
+        "This is a tuple. `self.recall()` gives one even for a single array, so write "
+        "`(x,) = self.recall()`. So does the backward of a layer with several inputs."
+    ),
+    r"'NoneType'": "Something here is None. Does the function that it came from lack a `return`?",
 }
 
 
@@ -43,18 +64,60 @@ def describe(error: BaseException, folder: Path) -> str:
         text = "Your code ran out of memory."
     else:
         text = f"{type(error).__name__}: {str(error).strip()[:500]}"
-    frames = traceback.extract_tb(error.__traceback__)
-    for frame in reversed(frames):
-        if Path(frame.filename).parent == folder:
-            place = f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
-            line = (frame.line or "")[:200]
+    for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file = Path(frame.f_code.co_filename)
+        if file.parent == folder:
+            place = f"{file.name}, line {number}, in {frame.f_code.co_name}"
+            linecache.checkcache(str(file))
+            line = linecache.getline(str(file), number).strip()[:200]
             tips = [tip for sign, tip in _TIPS.items() if re.search(sign, line)]
+            tips += [tip for sign, tip in _CAUSES.items() if re.search(sign, text)]
+            if isinstance(error, ValueError | IndexError) and (shapes := _shapes(line, frame)):
+                tips.insert(0, f"The shapes there: {shapes}.")
             return "\n".join([text, f"  {place}", f"    {line}", *tips])
     return text
 
 
+def _shapes(line: str, frame: FrameType) -> str:
+    """The shape of each array that the line names. None of the student's code is run for it."""
+    shapes = {}
+    for dotted in re.findall(r"(?<![\w.])[^\W\d][\w.]*", line):
+        name, *attributes = dotted.split(".")
+        value = frame.f_locals.get(name)
+        for attribute in attributes:
+            if isinstance(value, np.ndarray):  # the rest is such as `.T` or `.sum`
+                break
+            name += f".{attribute}"
+            if isinstance(value, Parameter) and attribute in ("value", "grad"):
+                value = getattr(value, attribute)
+            else:
+                value = getattr(value, "__dict__", {}).get(attribute)
+        if isinstance(value, np.ndarray):
+            shapes[name] = value.shape
+    return ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+
+
 def unwritten(error: NotImplementedError) -> str:
-    """The name of the function that raised this, such as `Linear.backward`."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    """Which function is still to be written, or has the starter's last line below the new code."""
+    *_, (frame, number) = traceback.walk_tb(error.__traceback__)
     owner = f"{type(frame.f_locals['self']).__name__}." if "self" in frame.f_locals else ""
-    return owner + frame.f_code.co_name
+    name = owner + frame.f_code.co_name
+    if _follows_code(frame.f_code.co_filename, number):
+        return (
+            f"{name} still reaches `raise NotImplementedError`, in line {number}. "
+            "Remove that line, and return your result if there is one."
+        )
+    return f"{name} is still to be written."
+
+
+def _follows_code(file: str, number: int) -> bool:
+    """Does a function end in this line, and have more than a docstring before it?"""
+    try:
+        tree = ast.parse(Path(file).read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return False
+    return any(
+        node.body[-1].lineno == number and len(node.body) > 1 + bool(ast.get_docstring(node))
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef)
+    )

@@ -20,6 +20,7 @@ from numformer.layers import Dropout
 
 STEP = 1e-6  # of the finite difference
 STAND_IN = "forward is too far from the task for its gradient to count"
+_COUNT = "the number of gradients returned"
 
 
 def case(layer: Layer, *inputs: Any, **options: Any) -> Case:
@@ -148,7 +149,7 @@ class _Bench:
         self.changed += watch.changes("backward")
         found: Seen = {}
         if self.floats:
-            found["the number of gradients returned"] = len(returned)
+            found[_COUNT] = len(returned)
         for i, gradient in zip(self.floats, returned, strict=False):
             found[_of_input(self.names[i])] = copied(gradient)
         return found | {_of_weight(name): p.grad - 1 for name, p in self.parameters.items()}
@@ -215,6 +216,8 @@ def _same_layer(seen: Seen, ours: Seen) -> str | None:
         if mine.get(name) != wanted.get(name):
             should = f"have shape {wanted[name]}" if name in wanted else "not be there"
             return f"The Parameter `{name}` should {should}. Keep those that the starter made."
+    if seen.get(_COUNT) == 0 and not overwrote(seen):
+        return "The result of backward is None. Is a `return` missing?"
     return same_values(seen, ours)
 
 

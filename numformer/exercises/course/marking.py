@@ -11,12 +11,14 @@ from pathlib import Path
 
 from numformer.exercises.course.course_file import Course
 from numformer.exercises.course.roster import Student
-from numformer.exercises.course.submissions import Submission, Unreadable, file_for, python_files
+from numformer.exercises.course.submissions import Submission, Unreadable, files_for, python_files
 from numformer.exercises.grading import PASSED, Grader, Result
 from numformer.exercises.runner import Runner
-from numformer.exercises.starters import TICKET
+from numformer.exercises.starters import TICKET, is_untouched
+from numformer.exercises.syllabus import exercise_named
 
 OTHER_HUNT = "is a bug hunt that was dealt to another id"
+SEVERAL_FILES = "was handed in as several files that differ"
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,32 @@ def mark_submission(
             files = stack.enter_context(python_files(submission.path))
         except Unreadable as reason:
             remark = str(reason)
-        results = [grader.grade(name, file_for(name, files)) for name in course.points]
+        results = [_grade(grader, name, files_for(name, files)) for name in course.points]
         results = [
             grader.diagnosed(r) if OTHER_HUNT not in r.flags and may_diagnose() else r
             for r in map(_checking_ticket, results)
         ]
     return Marked(course, submission.student, results, remark)
+
+
+def _grade(grader: Grader, name: str, files: list[Path]) -> Result:
+    """A starter must not hide the work that lies beside it. Between two attempts, say which."""
+    if len(files) < 2:
+        return grader.grade(name, files[0] if files else None)
+    exercise = exercise_named(name, grader.seed, grader.student)
+    attempts: dict[bytes, Path] = {}
+    for file in files:
+        with suppress(OSError), open(file, "rb") as opened:
+            if not is_untouched(exercise, source := opened.read(2**20)):
+                attempts.setdefault(source, file)
+    chosen, *others = attempts.values() or files[:1]
+    result = grader.grade(name, chosen)
+    if not others:
+        return result
+    top = os.path.commonpath(files)
+    marked, *left = (file.relative_to(top).as_posix() for file in (chosen, *others))
+    note = f"{marked} was marked, and not {', '.join(left)}."
+    return replace(result, flags=(*result.flags, SEVERAL_FILES), notes=(*result.notes, note))
 
 
 def ticket_in(file: Path | None) -> str | None:

@@ -16,6 +16,7 @@ from numformer.exercises.syllabus import file_name
 from numformer.exercises.syllabus.hunts import canonical
 
 _NOT_WORK = ("__MACOSX", "__pycache__", "site-packages", "venv")
+_ENDINGS = (".py", ".py.txt")  # Notepad adds the second, and Windows then hides it
 _MOST_UNPACKED = 2**25
 
 
@@ -87,7 +88,7 @@ def python_files(path: Path) -> Iterator[list[Path]]:
                 members = [
                     member
                     for member in archive.infolist()
-                    if member.filename.lower().endswith(".py")
+                    if member.filename.lower().endswith(_ENDINGS)
                     and all(map(_may_be_work, re.split(r"[/\\]", member.filename)))
                 ]
                 if sum(member.file_size for member in members) > _MOST_UNPACKED:
@@ -101,17 +102,21 @@ def python_files(path: Path) -> Iterator[list[Path]]:
 
 
 def file_for(name: str, files: list[Path]) -> Path | None:
-    """`02_linear.py` or, failing that, `linear.py`, `02_linear-1.py` or `02_linear (1).py`."""
-    pattern = re.compile(rf"(\d+_)?{name}([-_ ]?\(?\d+\)?)?\.py", re.IGNORECASE)
+    return next(iter(files_for(name, files)), None)
+
+
+def files_for(name: str, files: list[Path]) -> list[Path]:
+    """`02_linear.py` first, then such as `linear.py`, `02_linear (1).py` or `02_linear.py.txt`."""
+    pattern = re.compile(rf"(\d+_)?{name}([-_ ]?\(?\d+\)?)?\.py(\.txt)?", re.IGNORECASE)
     candidates = [file for file in files if pattern.fullmatch(file.name)]
-    return min(candidates, key=lambda f: (f.name != file_name(name), len(f.parts), f), default=None)
+    return sorted(candidates, key=lambda f: (f.name != file_name(name), len(f.parts), f))
 
 
 def _walk(folder: Path) -> list[Path]:
     files = []
     for place, below, names in os.walk(folder):
         below[:] = filter(_may_be_work, below)
-        files += [Path(place, name) for name in names if name.lower().endswith(".py")]
+        files += [Path(place, name) for name in names if name.lower().endswith(_ENDINGS)]
     return files
 
 

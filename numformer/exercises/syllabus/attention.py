@@ -40,7 +40,12 @@ masks = Exercise(
     ),
     ours=[padding_mask, look_ahead_mask],
     probes=[
-        calling(padding_mask, "[[5, 1, 0], [2, 0, 0]]", (np.array([[5, 1, 0], [2, 0, 0]]),)),
+        calling(
+            padding_mask,
+            "[[5, 1, 0], [2, 0, 0]]",
+            (np.array([[5, 1, 0], [2, 0, 0]]),),
+            "True means hidden, so it marks the padding and not the words.",
+        ),
         calling(padding_mask, "[[0, 7, 0, 3]]", (np.array([[0, 7, 0, 3]]),)),
         *(
             calling(look_ahead_mask, f"length {n}", (n,), "Only later keys are hidden.")
@@ -148,9 +153,10 @@ multi_head = Exercise(
 
     Each input goes through the Linear of the same name. With d = D / H, head h then takes columns
     h * d up to (h + 1) * d. self.attention wants all heads in one call, as (B, H, length, d), and
-    takes `hide` as it comes. Join the heads in the same order, and apply self.output.
+    takes `hide` as it comes. It returns one array, (B, H, Q, d), and its backward three gradients.
+    Join the heads in the same order, and apply self.output.
 
-    Each backward returns one gradient for each array that its forward took, in the same order.
+    Each backward returns a gradient for each input of its forward, in order. `hide` has none.
     """,
     hints=(
         "Splitting into heads and joining them only move numbers about, so each is the other's "

@@ -140,10 +140,12 @@ transformer = Exercise(
         TokenInput    ids (B, T) -> embedding -> positions -> dropout -> (B, T, D)
         Transformer   source_ids (B, S) and decoder_input_ids (B, T) -> logits (B, T, V)
 
-    The embedding already scales by sqrt(D). The stacks are called like this:
+    The embedding already scales by sqrt(D), and self.positions.forward(x) returns x with the
+    positions already added. The stacks are called like this:
 
         self.encoder.forward(source, hide=...)
         self.decoder.forward(target, memory, hide=..., hide_memory=...)
+        d_target, d_memory = self.decoder.backward(...)
 
     Make the masks yourself. Nothing may look at the source's padding, and a target token may look
     neither ahead nor at the target's padding. Ids have no gradient: both backwards return nothing.
@@ -162,7 +164,7 @@ transformer = Exercise(
             TokenInput,
             "learned positions, and dropout=0.3",
             _token_input,
-            "The order is embedding, positions, dropout, with no further scale.",
+            "The order is embedding, positions, dropout, with no further scale or sum.",
         ),
         *on(
             Transformer,

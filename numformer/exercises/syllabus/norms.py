@@ -119,7 +119,7 @@ dropout = Exercise(
     ],
 )
 
-_EPS = "self.eps goes inside the square root."
+_EPS = "Use self.eps, not a number of your own, and add it inside the square root."
 
 layer_norm = Exercise(
     "layer_norm",
