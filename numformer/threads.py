@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # With less work than this in each array operation, threads mostly wait for Python's lock.
-MIN_ELEMENTS_PER_THREAD = 16_384
+_MIN_ELEMENTS_PER_THREAD = 16_384
 
 
 @cache
@@ -41,7 +41,7 @@ def for_each_parameter(
     """Call `function` on every Parameter, sharing the large ones out among the cores."""
     large = []
     for parameter in parameters:
-        if parameter.value.size < MIN_ELEMENTS_PER_THREAD:
+        if parameter.value.size < _MIN_ELEMENTS_PER_THREAD:
             function(parameter)
         else:
             large.append(parameter)

@@ -47,3 +47,11 @@ def test_the_api_pages_examples_run():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_shows_the_real_report(capsys):
+    page = (ROOT / "README.md").read_text(encoding="utf-8")
+    code, shown = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.DOTALL).groups()
+    exec(code, {})
+    rounding_error = r"\d\.\de-(09|1\d)"  # differs from one processor to another
+    assert re.sub(rounding_error, "", capsys.readouterr().out) == re.sub(rounding_error, "", shown)

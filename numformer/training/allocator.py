@@ -12,7 +12,7 @@ def keep_freed_memory() -> None:
     """Ask Linux's allocator not to hand memory back to the system after every backward pass.
 
     Each step frees its activations, and the next needs as much again. Fetching those pages anew
-    costs a small model up to a third of its time. Elsewhere this does nothing.
+    is slow, above all for a small model. On other systems this does nothing.
     """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_MMAP_THRESHOLD, 32 * 2**20)  # arrays up to this size come from the heap

@@ -9,9 +9,11 @@ from numformer.layers._checks import check_batches, check_sizes
 from numformer.model import Transformer
 from numformer.optim import Optimizer, clip_gradients
 from numformer.special_tokens import PAD_ID
-from numformer.threads import MIN_ELEMENTS_PER_THREAD, core_count, for_each_parameter, in_threads
+from numformer.threads import core_count, for_each_parameter, in_threads
 from numformer.training.allocator import keep_freed_memory
 from numformer.training.worker import Worker
+
+_PYTHON_COST = 700_000  # the tokens * d_model**2 whose arithmetic takes as long as a pass's Python
 
 
 class Trainer:
@@ -98,7 +100,9 @@ class Trainer:
 
 def useful_shards(tokens: int, d_model: int) -> int:
     """How many threads a batch of this many tokens can keep busy."""
-    return max(1, min(core_count(), tokens * d_model // MIN_ELEMENTS_PER_THREAD))
+    # n threads share the arithmetic, but take turns to run Python: the time is about
+    # arithmetic / n + python * n, which is least at n = sqrt(arithmetic / python).
+    return max(1, min(core_count(), math.isqrt(tokens * d_model**2 // _PYTHON_COST)))
 
 
 def _checked(*arrays: Array) -> list[Array]:
