@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import numformer as nf
 from numformer.cli import main
 from numformer.text.reading.streaming import arriving_lines
 from tests.builders import ROOT, start_command
@@ -21,7 +22,8 @@ def test_each_line_is_answered_before_the_next_in_utf8_in_any_locale():
             process.stdin.flush()
             answers.append(process.stdout.readline().decode())
         assert process.communicate() == (b"", b"")
-    assert answers[:2] == ["Zwei Männer.\n", "\n"] and "Café" in answers[2]
+    assert answers[:2] == ["Zwei Männer.\n", "\n"]
+    assert answers[2] == nf.load().translate(["A girl in a café."])[0] + "\n"
 
 
 def test_a_line_that_is_too_long_gets_a_warning_and_one_line(capsys):
