@@ -93,7 +93,7 @@ class Contestant:
         self.first_loss = self.pipe.recv()
 
     def seconds_per_step(self, at_least: float) -> float:
-        time.sleep(0.1)  # lets the last contestant's threads stop spinning
+        time.sleep(0.15)  # lets the last contestant's threads stop spinning
         self.pipe.send(at_least)
         return self.pipe.recv()
 

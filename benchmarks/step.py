@@ -88,21 +88,23 @@ def step_flops(config: nf.TransformerConfig, batch: Batch) -> float:
     return 6.0 * (rows * stacks + output)  # a multiply and an add; once forward, twice backward
 
 
-def blas_flops_per_second(size: int = 3000) -> float:
+def blas_flops_per_second(size: int = 2048) -> float:
     matrix = np.random.default_rng(0).random((size, size), np.float32)
     seconds = []
-    for _ in range(4):
+    for _ in range(3):
         start = time.perf_counter()
         matrix @ matrix
         seconds.append(time.perf_counter() - start)
     return 2 * size**3 / min(seconds)
 
 
-def compare(shape: str, batches: list[Batch], modes: list[str], rounds: int, blas: float) -> str:
+def compare(shape: str, batches: list[Batch], modes: list[str], rounds: int) -> str:
     config = config_of(shape)
     field = {name: Contestant(name, config, batches) for name in ["numformer", *modes]}
     times: dict[str, list[float]] = {name: [] for name in field}
+    blas_rates = []
     for _ in range(rounds):
+        blas_rates.append(blas_flops_per_second())  # in every round, as the machine's speed drifts
         for name, contestant in field.items():
             times[name].append(contestant.seconds_per_step(at_least=0.4))
     memory = {name: contestant.finish() for name, contestant in field.items()}
@@ -113,10 +115,11 @@ def compare(shape: str, batches: list[Batch], modes: list[str], rounds: int, bla
     typical = {name: median(seconds) for name, seconds in times.items()}
     ratios = np.divide(times[min(modes, key=typical.__getitem__)], times["numformer"])
     flops = np.mean([step_flops(config, batch) for batch in batches])
+    blas = median(blas_rates)
     cells = [f"{1000 * seconds:.0f}" for seconds in typical.values()] + [""] * (3 - len(field))
     cells += [
         f"{median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})",
-        f"{flops / typical['numformer'] / blas:.0%}",
+        f"{flops / typical['numformer'] / blas:.0%} of {blas / 1e9:.0f}",
         f"{memory['numformer']:.0f}",
         f"{min(memory[mode] for mode in modes):.0f}",
     ]
@@ -126,23 +129,21 @@ def compare(shape: str, batches: list[Batch], modes: list[str], rounds: int, bla
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)} (all)")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--eager-only", action="store_true", help="skip torch.compile")
     parser.add_argument("--data", help="a folder with Multi30k's files (default: download)")
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no case {min(unknown)!r}; choose from {', '.join(CASES)}")
 
-    blas = blas_flops_per_second()
-    print(f"Large-matrix BLAS rate: {blas / 1e9:.0f} GFLOP/s\n")
     print(
         "| Case | numformer, ms | Eager, ms | Compiled, ms | Speed against the faster (range) "
-        "| Share of BLAS rate | numformer, MB | PyTorch, MB |\n" + "| --- " * 8 + "|"
+        "| Share of BLAS, GFLOP/s | numformer, MB | PyTorch, MB |\n" + "| --- " * 8 + "|"
     )
     for case in args.cases or CASES:
         for label, shape, batches, modes in contests(case, args.data):
             modes = modes[:1] if args.eager_only else modes
-            print(f"| {label} | {compare(shape, batches, modes, args.rounds, blas)} |", flush=True)
+            print(f"| {label} | {compare(shape, batches, modes, args.rounds)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -138,6 +138,7 @@ def attention_hero() -> Figure:
     maps = nf.load().attention(sentence)
     cross = np.array(maps.weights["cross"])  # (layers, H, T, S)
     coverage = cross.max(axis=2).sum(axis=2)  # high if each source token has its moment
+    coverage[0] = 0  # the first layer tends to look at the word that was just translated
     layer, head = np.unravel_index(coverage.argmax(), coverage.shape)
     weights = cross[layer, head]
     written, source = maps.labels("cross")
