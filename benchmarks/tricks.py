@@ -13,18 +13,12 @@ from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 import numformer as nf
 from benchmarks.step import SHAPES, config_of, random_batch
-from numformer import layers
 from numformer.layers.sums import as_rows
 from numformer.training import worker
-
-
-def embedding_backward(self, d_y):
-    np.add.at(self.weight.grad, *self.recall(), d_y * self.scale)
 
 
 def linear_forward(self, x):
@@ -53,7 +47,6 @@ WITHOUT = {
     "16-bit dropout draws": in_every_layer(
         draw_keep=lambda rng, shape, rate: rng.random(shape) >= rate
     ),
-    "sorted embedding gradients": [(layers.Embedding, "backward", embedding_backward)],
 }
 
 
@@ -65,6 +58,7 @@ def step_of(shape: str, shards: int | None = None):
 
 
 def seconds(step, replacements=()) -> float:
+    time.sleep(0.1)  # lets BLAS's threads stop spinning
     with ExitStack() as stack:
         for replacement in replacements:
             stack.enter_context(patch.object(*replacement))
@@ -101,7 +95,6 @@ def main() -> None:
             seconds(step, replacements)
             ratios = []
             for _ in range(7):
-                time.sleep(0.1)  # lets BLAS's threads stop spinning
                 usual = seconds(step)
                 ratios.append(seconds(step, replacements) / usual)
             cells.append(f"{median(ratios):.2f}")

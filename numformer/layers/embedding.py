@@ -4,7 +4,6 @@ import numpy as np
 
 from numformer.core import Array, Layer, Parameter, Seed
 from numformer.layers._checks import check_ids, check_sizes
-from numformer.layers.sums import as_rows
 
 
 class Embedding(Layer):
@@ -26,11 +25,7 @@ class Embedding(Layer):
     def backward(self, d_y: Array) -> None:
         (ids,) = self.recall()
         # A token that occurs twice must get both gradients, and `grad[ids] += d` keeps only one.
-        # So sort equal ids next to each other and sum each run: np.add.at, but much faster.
-        order = np.argsort(ids, axis=None, kind="stable")  # (N,)
-        used_ids, run_starts = np.unique(ids.ravel()[order], return_index=True)
-        d_rows = np.add.reduceat(as_rows(d_y)[order], run_starts)  # (distinct ids, D)
-        self.weight.grad[used_ids] += d_rows * self.scale
+        np.add.at(self.weight.grad, ids, d_y * self.scale)
 
 
 def random_table(rows: int, d_model: int, rng: Seed) -> Parameter:
