@@ -11,7 +11,7 @@ from tutorials.tools.pages import Block, parse
 
 INLINE = re.compile(r"\$`([^`\n]+)`\$")
 _CODE_SPAN = re.compile(r"(`+).+?\1")
-# GitHub refuses macros that define others or can hide text (github/markup, issue 1688).
+# GitHub refuses macros that define others or can hide text (as reported on github/markup).
 _REFUSED = re.compile(
     r"\\(operatorname|DeclareMathOperator|(re)?new(command|environment)|def|let|require"
     r"|[hv]?phantom|mbox|tag|label|href)(?![a-zA-Z])"
