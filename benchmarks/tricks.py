@@ -74,7 +74,8 @@ def shares_by_file(shape: str) -> str:
     step, profile = step_of(shape, shards=2), cProfile.Profile()
     with patch("numformer.threads.core_count", lambda: 1), threadpool_limits(1):
         step()
-        profile.runcall(seconds, step)
+        for _ in range(3):
+            profile.runcall(step)
     totals = Counter()
     for (file, _, _), (_, _, own, _, callers) in pstats.Stats(profile).stats.items():
         if "numformer" in Path(file).parts[-3:]:
