@@ -7,6 +7,7 @@ import numpy as np
 
 from numformer.core import Array
 from numformer.exercises.exercise import Seen
+from numformer.gradcheck.compare import first_largest
 
 # The probes work in float64. This leaves room for a constant or a table held in float32.
 RELATIVE, ABSOLUTE = 1e-5, 1e-7
@@ -54,7 +55,7 @@ def difference(label: str, got: Any, wanted: Any) -> str | None:
         return None
     if wanted.size <= 8:
         return f"{label} is {_numbers(array)}, but should be {_numbers(wanted)}."
-    worst = tuple(map(int, np.unravel_index(gap.argmax(), gap.shape)))  # argmax finds a NaN first
+    worst = tuple(map(int, np.unravel_index(first_largest(gap), gap.shape)))
     found = f"at {list(worst)} is {_numbers(array[worst])}"
     return f"{label} {found}, but should be {_numbers(wanted[worst])}.{_factor(array, wanted)}"
 

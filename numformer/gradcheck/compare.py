@@ -91,7 +91,7 @@ class Comparison:
     def _telling_elements(self, count: int) -> list[int]:
         """The largest, some zeros and non-zeros, and one from each row that an id looks up."""
         hand = self.hand.ravel()
-        chosen = [int(np.abs(hand).argmax())]
+        chosen = [first_largest(np.abs(hand))]
         for group in (np.flatnonzero(hand), np.flatnonzero(hand == 0)):
             chosen += self.rng.choice(group, min(count // 3, len(group)), replace=False).tolist()
         for ids in filter(calling.is_ids, self.trial.values):
@@ -182,12 +182,12 @@ class Comparison:
     def row(self) -> Row:
         verdict, worst, error = self.verdict, None, np.nan
         if verdict == "not finite" and self.given is not None:
-            worst = np.argmax(~np.isfinite(self.given))
-            self.measure([int(worst)])
+            worst = int(np.argmax(~np.isfinite(self.given)))
+            self.measure([worst])
         elif not self.defect:
             counted = self.wrong if self.wrong.any() else self.measured & ~self.on_kink
             gap = np.where(counted, np.abs(self.hand - self.numeric), 0)
-            worst = gap.argmax() if self.wrong.any() else None
+            worst = first_largest(gap) if self.wrong.any() else None
             error = gap.max(initial=0) / (1 if verdict == "zero" else self.largest or 1)
         return Row(
             self.tensor.name,
@@ -198,6 +198,14 @@ class Comparison:
             self.numeric,
             None if worst is None else tuple(map(int, np.unravel_index(worst, self.numeric.shape))),
         )
+
+
+def first_largest(sizes: Array) -> int:
+    """The flat position of the first NaN, or else of the first size within 0.01% of the largest.
+
+    Two elements are often equally wrong. `argmax` would let the processor's rounding choose.
+    """
+    return int(np.argmax(np.isnan(sizes) | (sizes >= 0.9999 * sizes.max())))
 
 
 def _as_numbers(gradient: Any) -> Array | None:

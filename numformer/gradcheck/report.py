@@ -7,9 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from numformer.core import Array
 from numformer.gradcheck import render
-from numformer.gradcheck.compare import Row
+from numformer.gradcheck.compare import Row, first_largest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,4 +78,6 @@ class Report:
         if not rows:
             names = ", ".join(row.name for row in self.rows)
             raise ValueError(f"there is no row called {name!r}; choose from {names}")
-        return max(rows, key=lambda row: (not row.passed, row.verdict != "zero", row.error))
+        rows = [row for row in rows if not row.passed] or rows
+        rows = [row for row in rows if row.verdict != "zero"] or rows
+        return rows[first_largest(np.array([row.error for row in rows]))]

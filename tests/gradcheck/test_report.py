@@ -193,3 +193,10 @@ def test_checking_does_not_import_matplotlib():
         "print(check_function(np.sin, np.sin, 1.0)); sys.exit('matplotlib' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("rounding", [-1e-9, 0, 1e-9])
+def test_of_two_equally_wrong_elements_the_first_is_named(rounding):
+    error = np.array([0, 0.5, 0, -0.5 + rounding])
+    report = check_function(np.sum, lambda x: 1 + error, np.arange(4.0))
+    assert report.rows[0].worst == (1,)
