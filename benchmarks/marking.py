@@ -18,10 +18,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from numformer.classroom.course_file import Course, example, read_course
 from numformer.exercises import starters
-from numformer.exercises.course.course_file import Course, example, read_course
-from numformer.exercises.exercise import Exercise
 from numformer.exercises.syllabus import exercise_named, file_name
+from numformer.exercises.syllabus.exercise import Exercise
 from tests.exercises import attempts
 
 MIX = {"right": 76, "wrong": 14, "untouched": 4, "missing": 3, "broken": 3}  # per cent

@@ -12,9 +12,9 @@ import numpy as np
 import numformer as nf
 from benchmarks.contestants import peak_megabytes
 from benchmarks.multi30k import read_split
+from numformer.tasks.translation.batches import Corpus
+from numformer.tasks.translation.presets import DEFAULT_PRESET, PRESETS
 from numformer.text import Tokenizer
-from numformer.training.batches import Corpus
-from numformer.training.presets import DEFAULT_PRESET, PRESETS
 
 RECIPE = PRESETS[DEFAULT_PRESET]
 

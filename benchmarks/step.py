@@ -43,8 +43,8 @@ def random_batch(shape: str, *size: int) -> list[Batch]:
 def multi30k_batches(folder: str | None) -> list[Batch]:
     """Six batches of about 2,048 tokens, as `numformer train` would make them."""
     from benchmarks.multi30k import read_split
+    from numformer.tasks.translation.batches import Corpus
     from numformer.text import Tokenizer
-    from numformer.training.batches import Corpus
 
     pairs = read_split("train", folder)
     tokenizer = Tokenizer.learn((text for pair in pairs for text in pair), 7600)

@@ -72,7 +72,7 @@ def seconds(step, replacements=()) -> float:
 def shares_by_file(shape: str) -> str:
     """One thread's time, by the file in which it is spent."""
     step, profile = step_of(shape, shards=2), cProfile.Profile()
-    with patch("numformer.threads.core_count", lambda: 1), threadpool_limits(1):
+    with patch("numformer.support.threads.core_count", lambda: 1), threadpool_limits(1):
         step()
         for _ in range(3):
             profile.runcall(step)

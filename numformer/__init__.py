@@ -5,10 +5,10 @@ from numformer.gradcheck import assert_gradients, check_function, check_gradient
 from numformer.layers import CrossEntropy, LayerNorm, Linear, MultiHeadAttention
 from numformer.model import Transformer, TransformerConfig
 from numformer.optim import SGD, Adam
-from numformer.surgery import swap_layers
+from numformer.swap import swap_layers
+from numformer.tasks.translation.translator import Translator, load
 from numformer.text.reading import read_pairs
 from numformer.training import Trainer
-from numformer.translator import Translator, load
 
 __version__ = "0.1.0"
 

@@ -21,6 +21,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from numformer.support.checks import check_shapes
+
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | None
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
@@ -149,19 +151,6 @@ def walk(root: Layer) -> Iterator[tuple[str, Layer | Parameter]]:
 def named_layers(root: Layer) -> list[tuple[str, Layer]]:
     """`root`, under the name "", and every layer below it. Parents come before children."""
     return [("", root)] + [(name, part) for name, part in walk(root) if isinstance(part, Layer)]
-
-
-def check_shapes(arrays: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ...]]) -> None:
-    """Refuse `arrays` unless it has exactly these names, with these shapes."""
-    for problem, names in [
-        ("missing", [name for name in shapes if name not in arrays]),
-        ("unexpected", [name for name in arrays if name not in shapes]),
-    ]:
-        if names:
-            raise ValueError(f"{len(names)} {problem} weight(s), such as {names[0]!r}")
-    for name, shape in shapes.items():
-        if np.shape(arrays[name]) != shape:
-            raise ValueError(f"{name} should have shape {shape}, not {np.shape(arrays[name])}")
 
 
 def _tree(layer: Layer, label: str, seen: set[int]) -> Iterator[str]:

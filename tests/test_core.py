@@ -3,7 +3,7 @@ import pytest
 
 import numformer as nf
 from numformer.layers import ReLU
-from numformer.surgery import replicate
+from numformer.swap import replicate
 from tests.builders import ragged_batch, small_model
 
 

@@ -1,39 +1,56 @@
 """The package's layering, and the docs' code and links."""
 
 import ast
+import graphlib
 import re
 
 import pytest
 
 from tests.builders import ROOT
 
-ROWS = [
-    "core surgery threads files errors special_tokens",
-    "layers optim text gradcheck plots",
-    "model",
-    "decoding checkpoint interop selfcheck",
-    "training translator",
-    "exercises",
-    "cli __init__ __main__",
-]
-ROW_OF = {name: index for index, row in enumerate(ROWS) for name in row.split()}
+# Each part imports only from itself and the parts before it.
+ORDER = """
+    support core recording swap
+    layers optim text plots
+    gradcheck.replay gradcheck.measure gradcheck.explain gradcheck
+    model decoding weights interop training tasks __init__
+    exercises.catalogue exercises.syllabus exercises.starters exercises.running exercises.marking
+    exercises classroom cli __main__
+"""
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "numformer").rglob("*.py")
+}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def imported_names(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imports_of(module):
+    """Each module of ours that it imports, even inside a function, and the name taken from it."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from ((alias.name, "") for alias in node.names if alias.name in MODULES)
+        elif isinstance(node, ast.ImportFrom) and node.module in MODULES:
+            for alias in node.names:
+                whole = f"{node.module}.{alias.name}"
+                yield (whole, "") if whole in MODULES else (node.module, alias.name)
 
 
-def test_no_module_imports_from_a_later_row():
-    for path in (ROOT / "numformer").rglob("*.py"):
-        own = path.relative_to(ROOT).parts[1].removesuffix(".py")
-        for name in imported_names(path):
-            if name.startswith("numformer."):
-                assert ROW_OF.get(name.split(".")[1], 0) <= ROW_OF[own], f"{path} imports {name}"
+def place_of(module):
+    parts, order = module.split(".")[1:] or ["__init__"], ORDER.split()
+    return order.index(".".join(parts[:2]) if ".".join(parts[:2]) in order else parts[0])
+
+
+def test_no_part_imports_a_later_one_or_anothers_private_name():
+    for module in MODULES:
+        for imported, name in imports_of(module):
+            assert place_of(imported) <= place_of(module), f"{module} imports {imported}"
+            if re.search(r"\._(?!_)", f"{imported}.{name}"):
+                assert place_of(imported) == place_of(module), f"{module} imports {imported}.{name}"
+
+
+def test_there_is_no_cycle_of_imports():
+    graph = {module: {imported for imported, _ in imports_of(module)} for module in MODULES}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
 def test_the_api_pages_examples_run():

@@ -1,32 +1,14 @@
 """The `numformer` command: arguments and printing. The work is done in the library."""
 
-import argparse
+import importlib
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
 
-import numformer
-from numformer.cli import attention, course, demo, evaluate, exercises, gradcheck, train, translate
-from numformer.errors import InputError
-
-_COMMANDS = [demo, train, translate, evaluate, attention, gradcheck, exercises, course]
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
-
-
-def build_parser() -> argparse.ArgumentParser:
-    parser: argparse.ArgumentParser = _Parser(prog="numformer", description=numformer.__doc__)
-    parser.add_argument("--version", action="version", version=numformer.__version__)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in _COMMANDS:
-        command.add_parser(commands)
-    return parser
+from numformer.cli.arguments import build_parser
+from numformer.support.errors import InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            status: int = args.run(args)
+            # Imported only now, so that no command waits for another's libraries, or needs them.
+            command = importlib.import_module(f"numformer.cli.{args.command}")
+            status: int = getattr(command, args.action)(args)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # the reader has had enough, as in `numformer translate | head`

@@ -1,55 +1,21 @@
 """`numformer course`"""
 
-from __future__ import annotations
-
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from numformer.cli._shared import note, number
-from numformer.errors import InputError
-
-if TYPE_CHECKING:
-    from numformer.cli._shared import Commands
-
-_NO_SANDBOX = (
-    "Students' code runs with limits on time and memory, but with your permissions: this is no "
-    "security sandbox. Mark in a container or a spare account."
-)
-
-
-def add_parser(commands: Commands) -> None:
-    summary = "for instructors: build a handout, mark a class, or make a Gradescope autograder"
-    parser = commands.add_parser("course", help=summary, description=summary)
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-
-    def action(name: str, summary: str, out: str = "") -> argparse.ArgumentParser:
-        parser = actions.add_parser(name, help=summary, description=summary)
-        parser.set_defaults(run=_ACTIONS[name])
-        parser.add_argument("course", type=Path, metavar="COURSE_FILE", help="such as course.ini")
-        if out:
-            parser.add_argument("--out", type=Path, required=True, metavar=out, help="a new one")
-        if out == "DIR":
-            roster = "a CSV file with the columns id and name"
-            parser.add_argument("--roster", type=Path, metavar="FILE", help=roster)
-            parser.add_argument("--encoding", metavar="NAME", help="the roster's, such as gbk")
-        return parser
-
-    action("init", "write a course file, in which you choose exercises and points")
-    action("handout", "write the folder to give out or, with a roster, one a student", "DIR")
-    parser = action("mark", "mark a class: a CSV, feedback for each student, a summary", "DIR")
-    parser.epilog = _NO_SANDBOX
-    parser.add_argument(
-        "submissions", type=Path, metavar="SUBMISSIONS", help="holds a folder or zip for each id"
-    )
-    parser.add_argument("--jobs", type=number(int), metavar="N", help="(default: one a core)")
-    action("gradescope", "write an autograder to upload to Gradescope", "ZIP")
+from numformer.classroom import reports
+from numformer.classroom.course_file import example, read_course
+from numformer.classroom.gradescope import write_autograder
+from numformer.classroom.handout import require_empty, write_handouts
+from numformer.classroom.marking import Marked, mark_class
+from numformer.classroom.roster import read_roster
+from numformer.classroom.submissions import find_submissions
+from numformer.cli._shared import note
+from numformer.cli.arguments import NO_SANDBOX
+from numformer.exercises.folder import write_new
+from numformer.support.errors import InputError
 
 
 def init(args: argparse.Namespace) -> int:
-    from numformer.exercises.course.course_file import example
-    from numformer.exercises.folder import write_new
-
     if not write_new(args.course, example()):
         raise InputError(f"{args.course} is there already, and is left as it is")
     print(f"Wrote {args.course}. Choose exercises and points in it, and then run:")
@@ -58,10 +24,6 @@ def init(args: argparse.Namespace) -> int:
 
 
 def handout(args: argparse.Namespace) -> int:
-    from numformer.exercises.course.course_file import read_course
-    from numformer.exercises.course.handout import write_handouts
-    from numformer.exercises.course.roster import read_roster
-
     course = read_course(args.course)
     roster = args.roster and read_roster(args.roster, args.encoding)
     write_handouts(course, args.out, roster)
@@ -71,19 +33,12 @@ def handout(args: argparse.Namespace) -> int:
 
 
 def mark(args: argparse.Namespace) -> int:
-    from numformer.exercises.course import reports
-    from numformer.exercises.course.course_file import read_course
-    from numformer.exercises.course.handout import require_empty
-    from numformer.exercises.course.marking import Marked, mark_class
-    from numformer.exercises.course.roster import read_roster
-    from numformer.exercises.course.submissions import find_submissions
-
     course = read_course(args.course)
     roster = args.roster and read_roster(args.roster, args.encoding)
     submissions = find_submissions(args.submissions, roster)
     require_empty(args.out)
     args.out.mkdir(parents=True, exist_ok=True)  # if that cannot be done, say so before the work
-    note(_NO_SANDBOX)
+    note(NO_SANDBOX)
     done: list[Marked] = []
 
     def show(marked: Marked) -> None:
@@ -98,13 +53,7 @@ def mark(args: argparse.Namespace) -> int:
 
 
 def gradescope(args: argparse.Namespace) -> int:
-    from numformer.exercises.course.course_file import read_course
-    from numformer.exercises.course.gradescope import write_autograder
-
     write_autograder(args.course, args.out)
     total = read_course(args.course).total
     print(f"Wrote {args.out}. Upload it to a programming assignment of {total:g} points.")
     return 0
-
-
-_ACTIONS = {"init": init, "handout": handout, "mark": mark, "gradescope": gradescope}

@@ -1,38 +1,16 @@
 """`numformer demo`"""
 
-from __future__ import annotations
-
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from numformer import plots
-from numformer.cli._shared import number
-from numformer.errors import InputError
-from numformer.training import demo
+from numformer.support.errors import InputError
+from numformer.tasks.translation import demo, runs
+from numformer.tasks.translation.translator import Translator
 from numformer.training.folder import RunFolder
-from numformer.training.run import Run
-from numformer.translator import Translator
-
-if TYPE_CHECKING:
-    from numformer.cli._shared import Commands
-
-
-def add_parser(commands: Commands) -> None:
-    summary = "check gradients, train a small translator and try it, in about a minute"
-    parser = commands.add_parser("demo", help=summary, description=summary)
-    parser.add_argument(
-        "--out", type=Path, default="numformer-demo", metavar="DIR", help="(default: %(default)s)"
-    )
-    parser.add_argument(
-        "--seed", type=number(int, zero=True), default=0, metavar="N", help="(default: 0)"
-    )
-    parser.set_defaults(run=run)
+from numformer.training.loop import train
 
 
 def run(args: argparse.Namespace) -> int:
-    from numformer.training.loop import train
-
     folder = RunFolder(args.out)
     picture = folder.path / "attention.png"
     if not demo.may_write_to(folder):
@@ -47,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     print("   They agree, for every parameter.\n")
 
     request, unseen = demo.demo_data(args.seed)
-    training = Run.start(request)
+    training = runs.start(request)
     print(
         f"2. Training {training.model.config.num_parameters:,} parameters from scratch on "
         f"{len(request.pairs):,} generated English-German pairs",

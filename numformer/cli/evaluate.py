@@ -1,30 +1,14 @@
 """`numformer evaluate`"""
 
-from __future__ import annotations
-
 import argparse
-from typing import TYPE_CHECKING
 
 from numformer.cli._shared import (
-    add_corpus_arguments,
-    add_model_arguments,
     names_multi30k,
     read_and_describe,
 )
+from numformer.tasks.translation.translator import load
 from numformer.text import multi30k
 from numformer.text.scoring import score
-from numformer.translator import load
-
-if TYPE_CHECKING:
-    from numformer.cli._shared import Commands
-
-
-def add_parser(commands: Commands) -> None:
-    summary = "score a model's translations with sacreBLEU's BLEU and chrF"
-    parser = commands.add_parser("evaluate", help=summary, description=summary)
-    add_corpus_arguments(parser)
-    add_model_arguments(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:

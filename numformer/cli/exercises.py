@@ -1,53 +1,20 @@
 """`numformer exercises`"""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from numformer.cli._shared import note, number, utf8_argument
-from numformer.errors import InputError
-
-if TYPE_CHECKING:
-    from numformer.cli._shared import Commands
-    from numformer.exercises.exercise import Exercise
-
-
-def add_parser(commands: Commands) -> None:
-    summary = "write your own Transformer, one checked exercise at a time"
-    parser = commands.add_parser("exercises", help=summary, description=summary)
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-
-    def action(name: str, summary: str) -> argparse.ArgumentParser:
-        parser = actions.add_parser(name, help=summary, description=summary)
-        parser.set_defaults(run=_ACTIONS[name])
-        if name != "init":
-            where = "the exercise folder (default: the one that you are in)"
-            parser.add_argument("--dir", type=Path, metavar="DIR", help=where)
-        return parser
-
-    parser = action("init", "write the starter files; work that is there is never overwritten")
-    parser.add_argument("dir", type=Path, metavar="DIR")
-    parser.add_argument(
-        "--student", type=utf8_argument, metavar="ID", help="your id, which picks your bug hunts"
-    )
-    parser = action("check", "show your progress and the next thing to do")
-    parser.add_argument("names", nargs="*", metavar="NAME", help="(default: every exercise)")
-    parser.add_argument("--watch", action="store_true", help="check again whenever you save")
-    parser = action("hint", "get help in three steps: the idea, the shapes, the formula")
-    parser.add_argument("name", metavar="NAME")
-    parser.add_argument("steps", nargs="?", type=int, choices=[1, 2, 3], default=1)
-    action("solution", "show our answer").add_argument("name", metavar="NAME")
-    parser = action("train", "build the demo's model from your own layers, train it, translate")
-    parser.add_argument("--epochs", type=number(int), metavar="N", help="fewer is quicker")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="save the model as this new file")
+from numformer.cli._shared import note
+from numformer.exercises import starters
+from numformer.exercises.folder import MANIFEST, Folder, exercise_for, to_check
+from numformer.exercises.marking import feedback
+from numformer.exercises.own_model import RECIPE, USED, OwnModel
+from numformer.exercises.running.runner import Runner
+from numformer.support.errors import InputError
+from numformer.tasks.translation import demo
 
 
 def init(args: argparse.Namespace) -> int:
-    from numformer.exercises.folder import MANIFEST, Folder
-
     folder = Folder.open_or_new(args.dir, args.student)
     nested = not args.dir.exists() and (args.dir.parent / MANIFEST).is_file()
     written = folder.write()
@@ -67,10 +34,6 @@ def init(args: argparse.Namespace) -> int:
 
 
 def check(args: argparse.Namespace) -> int:
-    from numformer.exercises import feedback
-    from numformer.exercises.folder import to_check
-    from numformer.exercises.runner import Runner
-
     folder, names = to_check(args.names, args.dir)
     with Runner(folder.limits) as runner:
         for _ in folder.saves():
@@ -90,25 +53,16 @@ def check(args: argparse.Namespace) -> int:
 
 
 def hint(args: argparse.Namespace) -> int:
-    from numformer.exercises import starters
-
-    print(starters.hints(_exercise(args), args.steps))
+    print(starters.hints(exercise_for(args.name, args.dir), args.steps))
     return 0
 
 
 def solution(args: argparse.Namespace) -> int:
-    from numformer.exercises import starters
-
-    print(starters.solution(_exercise(args)), end="")
+    print(starters.solution(exercise_for(args.name, args.dir)), end="")
     return 0
 
 
 def train(args: argparse.Namespace) -> int:
-    from numformer.exercises.folder import Folder
-    from numformer.exercises.own_model import RECIPE, USED, OwnModel
-    from numformer.exercises.runner import Runner
-    from numformer.training import demo
-
     folder = Folder.find(args.dir)
     if args.out and (args.out.exists() or not args.out.parent.is_dir()):
         raise InputError(f"--out must name a new file in a folder that exists, not {args.out}")
@@ -141,12 +95,3 @@ def train(args: argparse.Namespace) -> int:
     if args.out:
         print(f'\nTry it: numformer translate --model {args.out} "The cat can help a fox."')
     return 0
-
-
-def _exercise(args: argparse.Namespace) -> Exercise:
-    from numformer.exercises.folder import exercise_for
-
-    return exercise_for(args.name, args.dir)
-
-
-_ACTIONS = {"init": init, "check": check, "hint": hint, "solution": solution, "train": train}

@@ -1,62 +1,22 @@
 """`numformer train`"""
 
-from __future__ import annotations
-
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from numformer.cli._shared import (
-    add_corpus_arguments,
     names_multi30k,
     note,
-    number,
     read_and_describe,
 )
-from numformer.errors import InputError
+from numformer.support.errors import InputError
+from numformer.tasks.translation.runs import Request, resume, start
 from numformer.text import multi30k
 from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
-from numformer.training.presets import DEFAULT_PRESET, PRESETS
-from numformer.training.run import Request, Run
-
-if TYPE_CHECKING:
-    from numformer.cli._shared import Commands
-
-
-def add_parser(commands: Commands) -> None:
-    summary = "train a translator on sentence pairs"
-    parser = commands.add_parser("train", help=summary, description=summary)
-    add_corpus_arguments(parser)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the run folder")
-    parser.add_argument(
-        "--valid",
-        nargs="+",
-        metavar="FILE",
-        help="validation pairs, in one file or two (default: hold out 5%%, at most 1,000 sources)",
-    )
-    parser.add_argument("--preset", choices=PRESETS, help=f"(default: {DEFAULT_PRESET})")
-    parser.add_argument(
-        "--set",
-        type=_setting,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="change one setting of the preset, such as dropout=0.2; may be repeated",
-    )
-    budget = parser.add_mutually_exclusive_group()
-    for unit, kind in [("epochs", int), ("steps", int), ("minutes", float)]:
-        budget.add_argument(f"--{unit}", type=number(kind), metavar="N", help=f"train for N {unit}")
-    parser.add_argument("--seed", type=number(int, zero=True), metavar="N", help="(default: 0)")
-    earlier = parser.add_mutually_exclusive_group()
-    earlier.add_argument("--resume", action="store_true", help="continue the run in --out")
-    earlier.add_argument("--overwrite", action="store_true", help="replace the run in --out")
-    parser.set_defaults(run=run)
+from numformer.training.loop import train
+from numformer.training.run import Run
 
 
 def run(args: argparse.Namespace) -> int:
-    from numformer.training.loop import train
-
     folder = RunFolder(args.out)
     if args.resume and not folder.path.exists():
         raise InputError(f"there is no run to resume in {folder.path}; leave out --resume")
@@ -66,10 +26,10 @@ def run(args: argparse.Namespace) -> int:
     folder.check_writable()
 
     request = _request(args)
-    training = Run.resume(request, folder) if resuming else Run.start(request)
+    training = resume(request, folder) if resuming else start(request)
     if args.overwrite:
         folder.clear()  # only now that the new run is known to be able to start
-    _describe(training, held_out=request.valid_pairs is None)
+    _describe(training, request)
     if args.resume:
         note(f"Resuming at step {len(training.history):,}.")
     if signal := train(training, folder):
@@ -77,13 +37,6 @@ def run(args: argparse.Namespace) -> int:
         return 128 + signal
     _summarise(training, folder)
     return 0
-
-
-def _setting(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"needs NAME=VALUE, not {text!r}")
-    return name, value
 
 
 def _request(args: argparse.Namespace) -> Request:
@@ -102,13 +55,13 @@ def _request(args: argparse.Namespace) -> Request:
     )
 
 
-def _describe(training: Run, held_out: bool) -> None:
-    plan, config, valid = training.plan, training.model.config, training.valid_corpus
-    if held_out and valid.pairs:
-        note(f"Validation: {len(valid.pairs):,} pairs held out, by source sentence")
-    elif held_out:
+def _describe(training: Run, request: Request) -> None:
+    plan, config, valid = training.plan, training.model.config, len(training.valid)
+    if request.valid_pairs is None and valid:
+        note(f"Validation: {valid:,} pairs held out, by source sentence")
+    elif request.valid_pairs is None:
         note("Validation: none, as there are too few pairs to hold any out")
-    if too_long := training.corpus.too_long + valid.too_long:
+    if too_long := len(request.pairs) + len(request.valid_pairs or ()) - len(training.data) - valid:
         note(f"Also skipped: {too_long:,} longer than max_length={config.max_length} tokens")
     note(
         f"Model: preset {plan.preset}, {config.num_parameters:,} parameters, "

@@ -11,7 +11,7 @@ import numpy as np
 from numformer.core import Array
 from numformer.decoding.steppers import Stepper
 from numformer.layers.sums import row_max, row_sum
-from numformer.special_tokens import END_ID, PAD_ID, START_ID
+from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
 
 NEVER_WRITTEN = (PAD_ID, START_ID)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numformer.core import Array, Layer, named_layers
 from numformer.layers import CrossAttention, SelfAttention, look_ahead_mask, padding_mask
 from numformer.model import Transformer
-from numformer.surgery import replicate
+from numformer.swap import replicate
 
 
 class Stepper(Protocol):

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from numformer.errors import InputError
 from numformer.exercises import starters
-from numformer.exercises.exercise import Exercise
-from numformer.exercises.grading import Grader, Result
-from numformer.exercises.runner import Limits, Runner
+from numformer.exercises.marking.grader import Grader, Result
+from numformer.exercises.running.runner import Limits, Runner
 from numformer.exercises.syllabus import NAMES, exercise_named, file_name, resolve
+from numformer.exercises.syllabus.exercise import Exercise
 from numformer.exercises.syllabus.hunts import POOLS, canonical
-from numformer.files import atomic_write
+from numformer.support.errors import InputError
+from numformer.support.files import atomic_write
 
 FORMAT = 1
 MANIFEST = "exercises.json"

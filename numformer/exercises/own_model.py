@@ -12,23 +12,23 @@ from typing import Any
 import numpy as np
 
 from numformer.core import Array, named_layers
-from numformer.errors import InputError
-from numformer.exercises import answers, loading
-from numformer.exercises.feedback import status
-from numformer.exercises.grading import Result
-from numformer.exercises.syllabus import NAMES
+from numformer.exercises.marking.feedback import status
+from numformer.exercises.marking.grader import Result
+from numformer.exercises.running import student_file
+from numformer.exercises.syllabus import NAMES, answers
 from numformer.exercises.syllabus.hunts import POOLS
 from numformer.layers import CrossEntropy
 from numformer.model import Transformer
 from numformer.optim import Adam, clip_gradients, linear_schedule
-from numformer.special_tokens import END_ID, PAD_ID, START_ID
+from numformer.support.errors import InputError
+from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
+from numformer.tasks.translation.batches import Corpus, Pairs
+from numformer.tasks.translation.presets import PRESETS
+from numformer.tasks.translation.translator import Translator
 from numformer.text import Tokenizer
 from numformer.text.bpe import merge_pair
 from numformer.text.tokenizer import BYTE_IDS
 from numformer.training.allocator import keep_freed_memory
-from numformer.training.batches import Corpus, Pairs
-from numformer.training.presets import PRESETS
-from numformer.translator import Translator
 
 # The demo's data and model. The demo trains with Muon, but Adam is what the student wrote.
 RECIPE = PRESETS["toy"].changed(
@@ -51,7 +51,7 @@ class OwnModel:
         with self._running():
             for name, result in self.results.items():
                 if name in USED and result.passed and not result.flags and result.file:
-                    self.modules[name] = module = loading.load(result.file.absolute())
+                    self.modules[name] = module = student_file.load(result.file.absolute())
                     for target, ours in result.exercise.targets.items():
                         self.theirs[ours] = getattr(module, target)
         if merge := self.theirs.get(merge_pair):  # a list passes the exercise, but is no dict key
@@ -159,7 +159,7 @@ class OwnModel:
         except (Exception, SystemExit) as error:
             raise InputError(
                 "the model stopped, though each part passed its own check. Here the arrays are "
-                f"larger, and in float32.\n{loading.describe(error, self.folder)}"
+                f"larger, and in float32.\n{student_file.describe(error, self.folder)}"
             ) from None
         finally:
             for module, name, value in swaps:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from numformer.core import Layer
-from numformer.errors import InputError
 from numformer.gradcheck.check import check_gradients
-from numformer.gradcheck.examine import describe_exception
 from numformer.gradcheck.function import check_function
+from numformer.gradcheck.measure.gradients import describe_exception
 from numformer.gradcheck.report import Report
+from numformer.support.errors import InputError
 
 _EXAMPLE = "def cases(): yield MyLayer(), x"
 

@@ -1,4 +1,4 @@
-"""The check from start to finish: examine, and on failure locate and diagnose."""
+"""The check from start to finish: measure, and on failure locate and diagnose."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 
 from numformer.core import Array, Layer, named_layers
-from numformer.errors import InputError
-from numformer.gradcheck import calling
-from numformer.gradcheck.blind_spots import blind_spots
-from numformer.gradcheck.diagnose import diagnose
-from numformer.gradcheck.evidence import listed
-from numformer.gradcheck.examine import UNREPEATABLE, Examination, examine, look_closer
-from numformer.gradcheck.locate import Culprit, find_culprits, trace_wiring
-from numformer.gradcheck.report import Diagnosis, Report
-from numformer.gradcheck.state import random_state_kept, unseeded_generators_seeded
-from numformer.gradcheck.trial import Trial
+from numformer.gradcheck.explain.blind_spots import blind_spots
+from numformer.gradcheck.explain.diagnose import diagnose
+from numformer.gradcheck.explain.evidence import Diagnosis, listed
+from numformer.gradcheck.explain.locate import Culprit, find_culprits, trace_wiring
+from numformer.gradcheck.measure.gradients import (
+    UNREPEATABLE,
+    Measurement,
+    look_closer,
+    measure_gradients,
+)
+from numformer.gradcheck.replay import calling
+from numformer.gradcheck.replay.passes import Replay
+from numformer.gradcheck.replay.rewind import random_state_kept, unseeded_generators_seeded
+from numformer.gradcheck.report import Report
+from numformer.support.errors import InputError
 
 _SEED = 2718281828  # fixed, so that a report can be reproduced, and unlikely to be the user's own
 
@@ -52,9 +57,9 @@ def assert_gradients(layer: Layer, /, *inputs: Any, **options: Any) -> None:
 def _check(layer: Layer, inputs: Sequence[Any], options: Mapping[str, Any], seeded: bool) -> Report:
     rng = np.random.default_rng(_SEED)
     with _contained((layer, inputs, options), seeded):
-        trial = Trial(layer, inputs, options)
-        trial.move_parameters(rng)
-        result = examine(trial, rng)
+        replay = Replay(layer, inputs, options)
+        replay.move_parameters(rng)
+        result = measure_gradients(replay, rng)
         circumstance: list[str] = []
         for note, variation in _variations(result, rng) if result.passed else []:
             if not variation.passed:
@@ -74,47 +79,47 @@ def _contained(root: object, seeded: bool) -> Iterator[None]:
         yield
 
 
-def _variations(result: Examination, rng: np.random.Generator) -> Iterator[tuple[str, Examination]]:
-    """Further examinations of a layer that passed, each with a note for if it should fail."""
-    trial = result.trial
+def _variations(result: Measurement, rng: np.random.Generator) -> Iterator[tuple[str, Measurement]]:
+    """Further measurements of a layer that passed, each with a note for if it should fail."""
+    replay = result.replay
     checked = [tensor.name for tensor in result.first.gradients if tensor.parameter is None]
 
-    def attempt(prepare: Callable[[Trial], object]) -> Examination:
-        variant = trial.fresh_copy()
+    def attempt(prepare: Callable[[Replay], object]) -> Measurement:
+        variant = replay.fresh_copy()
         with suppress(Exception):  # a layer may refuse inputs that the user never gave it
             prepare(variant)
-            outcome = examine(variant, rng, quick=True)
+            outcome = measure_gradients(variant, rng, quick=True)
             if outcome.failures:
                 return outcome
         return result
 
-    if not all(layer.training for _, layer in named_layers(trial.layer)):
+    if not all(layer.training for _, layer in named_layers(replay.layer)):
         note = "The layer was in eval mode, and passed in it. This report is for training mode."
         yield note, attempt(lambda variant: variant.layer.train())
     if any(comparison.on_kink.any() for comparison in result.comparisons):
         note = "The inputs lie on a kink, where there is no slope, so they were moved a little."
         yield note, attempt(lambda variant: variant.move_inputs(checked, rng))
 
-    def use_once(variant: Trial) -> None:
-        earlier = trial.fresh_copy()
+    def use_once(variant: Replay) -> None:
+        earlier = replay.fresh_copy()
         earlier.move_inputs(checked, rng)
         variant.layer.forward(*earlier.current_inputs(), **earlier.options)
-        variant.layer.backward(*calling.copied(trial.arguments))
+        variant.layer.backward(*calling.copied(replay.arguments))
 
     note = "The first pass is right, and this is the second: something is left over between calls."
     yield note, attempt(use_once)
 
 
-def _investigate(result: Examination, rng: np.random.Generator) -> Report:
+def _investigate(result: Measurement, rng: np.random.Generator) -> Report:
     """Say where the mistake is and what it looks like."""
     culprits = find_culprits(result, rng)
     by_class: dict[type, list[Culprit]] = {}
     for culprit in culprits:
-        by_class.setdefault(type(culprit.examination.trial.layer), []).append(culprit)
+        by_class.setdefault(type(culprit.measurement.replay.layer), []).append(culprit)
     problems, places = _problems(result, ""), []
     diagnoses: list[Diagnosis] = []
     for cls, group in by_class.items():  # six instances of one wrong class are one mistake
-        path, failed = group[0].path, group[0].examination
+        path, failed = group[0].path, group[0].measurement
         look_closer(failed.failures)
         wiring = trace_wiring(failed, rng) if group[0].wiring else None
         place = ""
@@ -131,7 +136,7 @@ def _investigate(result: Examination, rng: np.random.Generator) -> Report:
             prefix = f"(in {cls.__name__}) " if path else ""
             diagnoses.append(Diagnosis(diagnosis.kind, prefix + diagnosis.text))
     return Report(
-        type(result.trial.layer).__name__,
+        type(result.replay.layer).__name__,
         False,
         problems=tuple(problems),
         location=" ".join(places).strip() or None,
@@ -140,17 +145,17 @@ def _investigate(result: Examination, rng: np.random.Generator) -> Report:
     )
 
 
-def _problems(result: Examination, prefix: str) -> list[str]:
+def _problems(result: Measurement, prefix: str) -> list[str]:
     problems = [f"{change} in place." for change in result.first.modified]
     return [prefix + problem for problem in [*problems, result.obstacle] if problem]
 
 
-def _sweep(result: Examination, seeded: bool, name: str) -> tuple[Array, Array]:
+def _sweep(result: Measurement, seeded: bool, name: str) -> tuple[Array, Array]:
     """Step sizes, and the relative error of a central difference at each, for one gradient."""
     comparison = next(c for c in result.comparisons if c.tensor.name == name)
     direction = np.random.default_rng(_SEED).standard_normal(comparison.hand.shape)
     claimed = float(np.vdot(direction, comparison.hand))
     steps = np.logspace(-13, -1, 37)
-    with _contained(result.trial.layer, seeded):
+    with _contained(result.replay.layer, seeded):
         slopes = np.array([comparison.differences.central(..., direction, h) for h in steps])
         return steps, np.abs(slopes - claimed) / np.maximum(np.abs(slopes), abs(claimed))

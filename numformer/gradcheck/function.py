@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from numformer.core import Layer
-from numformer.errors import InputError
-from numformer.gradcheck import calling
 from numformer.gradcheck.check import check_gradients
+from numformer.gradcheck.replay import calling
 from numformer.gradcheck.report import Report
+from numformer.support.errors import InputError
 
 _UPSTREAM_NAME = re.compile("d_?(out|y|z|loss).*|g|grad.*|upstream.*")
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from numformer.core import Array
-from numformer.gradcheck.compare import RELATIVE, Row
+from numformer.gradcheck.measure.comparison import RELATIVE, Row
 
 _MOST_ROWS = 64
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from numformer.core import Array, Layer
-from numformer.layers._checks import check_fractions, check_targets
 from numformer.layers.sums import as_rows, row_max, row_mean, row_sum
-from numformer.special_tokens import PAD_ID
+from numformer.support.checks import check_fractions, check_targets
+from numformer.support.special_tokens import PAD_ID
 
 
 class CrossEntropy(Layer):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from numformer.core import Array, Layer, Seed
-from numformer.layers._checks import check_fractions
+from numformer.support.checks import check_fractions
 
 
 class Dropout(Layer):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, Seed
-from numformer.layers._checks import check_ids, check_sizes
+from numformer.support.checks import check_ids, check_sizes
 
 
 class Embedding(Layer):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter
-from numformer.layers._checks import check_sizes, check_width
 from numformer.layers.sums import column_dot, column_sum, row_dot, row_mean
+from numformer.support.checks import check_sizes, check_width
 
 
 class LayerNorm(Layer):

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, Seed
-from numformer.layers._checks import check_sizes, check_width
 from numformer.layers.sums import as_rows, column_sum
+from numformer.support.checks import check_sizes, check_width
 
 
 class Linear(Layer):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from numformer.core import Array
-from numformer.special_tokens import PAD_ID
+from numformer.support.special_tokens import PAD_ID
 
 
 def padding_mask(ids: Array) -> Array:

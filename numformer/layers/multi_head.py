@@ -3,9 +3,9 @@
 import numpy as np
 
 from numformer.core import Array, Layer, Seed
-from numformer.layers._checks import check_heads, check_sequences
 from numformer.layers.attention import ScaledDotProductAttention
 from numformer.layers.linear import Linear
+from numformer.support.checks import check_heads, check_sequences
 
 
 class MultiHeadAttention(Layer):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, Seed
-from numformer.layers._checks import check_sizes, check_width
 from numformer.layers.embedding import random_table
 from numformer.layers.sums import as_rows, column_sum
+from numformer.support.checks import check_sizes, check_width
 
 
 class OutputProjection(Layer):

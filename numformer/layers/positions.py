@@ -3,8 +3,8 @@
 import numpy as np
 
 from numformer.core import Array, Layer, Seed
-from numformer.layers._checks import check_length, check_sizes, check_width
 from numformer.layers.embedding import random_table
+from numformer.support.checks import check_length, check_sizes, check_width
 
 
 def sinusoidal_table(length: int, d_model: int) -> Array:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from numformer.core import Array, Layer
-from numformer.layers._checks import check_hide
 from numformer.layers.sums import row_dot, row_max, row_sum
+from numformer.support.checks import check_hide
 
 
 class Softmax(Layer):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from numformer.layers._checks import check_fractions, check_heads, check_sizes
+from numformer.support.checks import check_fractions, check_heads, check_sizes
 
 
 @dataclass(frozen=True, kw_only=True)

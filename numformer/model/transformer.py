@@ -4,11 +4,11 @@ import numpy as np
 
 from numformer.core import Array, Layer, Seed, named_layers
 from numformer.layers import MultiHeadAttention, OutputProjection, look_ahead_mask, padding_mask
-from numformer.layers._checks import check_batches
 from numformer.model.config import TransformerConfig
 from numformer.model.decoder import Decoder
 from numformer.model.encoder import Encoder
 from numformer.model.token_input import TokenInput
+from numformer.support.checks import check_batches
 
 
 class Transformer(Layer):

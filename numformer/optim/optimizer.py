@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from numformer.core import Array, Parameter, check_shapes
-from numformer.threads import for_each_parameter
+from numformer.core import Array, Parameter
+from numformer.support.checks import check_shapes
+from numformer.support.threads import for_each_sized
 
 
 class Optimizer:
@@ -35,7 +36,7 @@ class Optimizer:
     def step(self) -> None:
         """Update every Parameter. The gradients are left as they are."""
         self.steps += 1
-        for_each_parameter(self.update, self.parameters)
+        for_each_sized(self.update, {p: p.value.size for p in self.parameters})
 
     def state_dict(self) -> dict[str, Array]:
         """A copy of all that is needed to carry on after a pause."""

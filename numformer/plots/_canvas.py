@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

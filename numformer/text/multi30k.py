@@ -9,8 +9,8 @@ import os
 import sys
 from pathlib import Path
 
-from numformer.errors import InputError
-from numformer.files import atomic_write
+from numformer.support.errors import InputError
+from numformer.support.files import atomic_write
 
 URL = (
     "https://raw.githubusercontent.com/multi30k/dataset/"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from numformer.core import Array
-from numformer.special_tokens import PAD_ID
+from numformer.support.special_tokens import PAD_ID
 
 
 def pad(sentences: Sequence[Sequence[int]]) -> Array:

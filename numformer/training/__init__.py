@@ -1,4 +1,4 @@
-"""Training: batches, the step, the loop around it, and the presets."""
+"""Training: the step, the loop around it, and runs. A task hands them a model and batches."""
 
 from numformer.training.trainer import Trainer
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 
 
 @dataclass(frozen=True)

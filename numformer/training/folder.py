@@ -3,16 +3,17 @@
 import tempfile
 from pathlib import Path
 
-from numformer import checkpoint, plots
-from numformer.errors import InputError
-from numformer.files import atomic_write
+from numformer import plots
+from numformer.support.errors import InputError
+from numformer.support.files import atomic_write
 from numformer.training.history import History
+from numformer.weights import model_file
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.model = path / checkpoint.FILE_NAME  # the latest weights, and all that resuming needs
+        self.model = path / model_file.FILE_NAME  # the latest weights, and all that resuming needs
         self.best = path / "best.npz"  # the weights with the lowest validation loss
         self.metrics = path / "metrics.csv"
         self.picture = path / "loss.png"

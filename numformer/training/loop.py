@@ -5,15 +5,12 @@ import time
 import warnings
 from contextlib import closing
 
-import numpy as np
-
-from numformer import checkpoint
-from numformer.errors import InputError
-from numformer.special_tokens import PAD_ID
+from numformer.support.errors import InputError
 from numformer.training.folder import RunFolder
 from numformer.training.progress import Progress
 from numformer.training.run import Run
 from numformer.training.signals import deferred_signals
+from numformer.weights import model_file
 
 CHECKPOINT_SECONDS = 60
 VALIDATION_STEPS = 1000  # and at the end of every epoch
@@ -70,17 +67,17 @@ def _step(run: Run, progress: Progress, since: float) -> float:
     seconds = run.history.seconds + min(now - since, LONGEST_STEP_SECONDS)
     epoch = len(run.history) // run.steps_per_epoch + 1
     run.history.add_step(epoch, seconds, run.optimizer.lr, loss)
-    progress.step(run.progress(), loss, int(np.count_nonzero(batch[2] != PAD_ID)))
+    progress.step(run.progress(), loss, run.count_targets(batch))
     return now
 
 
 def _validate(run: Run, folder: RunFolder) -> float | None:
-    if not run.valid_corpus.pairs:
+    if not len(run.valid):
         return None
     loss = run.validation_loss()
     if not math.isfinite(loss):
         raise FloatingPointError(f"the validation loss is {loss}")
     if loss < min(run.history.validations().values(), default=math.inf):
-        checkpoint.save(folder.best, checkpoint.Checkpoint(run.model, run.tokenizer))
+        model_file.write(folder.best, model_file.Saved(run.model, run.tokenizer))
     run.history.add_validation(loss)
     return loss

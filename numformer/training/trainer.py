@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from numformer.core import Array, Parameter
-from numformer.layers._checks import check_batches, check_sizes
 from numformer.model import Transformer
 from numformer.optim import Optimizer, clip_gradients
-from numformer.special_tokens import PAD_ID
-from numformer.threads import core_count, for_each_parameter, in_threads
+from numformer.support.checks import check_batches, check_sizes
+from numformer.support.special_tokens import PAD_ID
+from numformer.support.threads import core_count, for_each_sized, in_threads
 from numformer.training.allocator import keep_freed_memory
 from numformer.training.worker import Worker
 
@@ -74,7 +74,7 @@ class Trainer:
 
         loss = sum(in_threads(learn, range(len(workers))))
         if len(workers) > 1:
-            for_each_parameter(gather, self._parameters)
+            for_each_sized(gather, {p: p.value.size for p in self._parameters})
         norm = clip_gradients(self._parameters, self.clip_norm)
         if not math.isfinite(loss + norm):
             raise FloatingPointError(f"the loss is {loss:.4g} and the gradient's norm {norm:.4g}")

@@ -8,8 +8,8 @@ import numpy as np
 from numformer.core import Array, Layer, named_layers
 from numformer.layers import CrossEntropy
 from numformer.model import Transformer
-from numformer.special_tokens import PAD_ID
-from numformer.surgery import replicate
+from numformer.support.special_tokens import PAD_ID
+from numformer.swap import replicate
 
 # Sizes, in elements, at which the arrays of a pass still fit in the processor's cache.
 ACTIVATION_SIZE = 2**17

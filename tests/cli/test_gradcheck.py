@@ -2,8 +2,7 @@ import sys
 
 import pytest
 
-from numformer import selfcheck
-from numformer.cli import main
+from numformer.cli import library_checks, main
 
 SQUARE = """
 import numpy as np
@@ -39,8 +38,8 @@ def test_one_component_gets_its_full_report(capsys):
 
 
 def test_with_no_name_each_component_gets_a_line(capsys, monkeypatch):
-    few = {name: selfcheck.COMPONENTS[name] for name in ("relu", "linear")}
-    monkeypatch.setattr(selfcheck, "COMPONENTS", few)
+    few = {name: library_checks.COMPONENTS[name] for name in ("relu", "linear")}
+    monkeypatch.setattr(library_checks, "COMPONENTS", few)
     assert main(["gradcheck"]) == 0
     relu, linear, total = capsys.readouterr().out.splitlines()
     assert (relu.split()[:3], linear.split()[:3]) == (

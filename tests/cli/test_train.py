@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 import numformer as nf
-from numformer import checkpoint
 from numformer.cli import main
 from numformer.training import loop
 from numformer.training.run import Run
+from numformer.weights import model_file
 from tests.builders import DATA, QUICK, start_command, weights_of, write_corpus
 
 
@@ -71,13 +71,15 @@ def test_a_run_says_what_it_read_and_writes_its_folder(train, tmp_path, capsys):
 
 @pytest.mark.parametrize("optimizer, stop", [("muon", signal.SIGINT), ("adam", signal.SIGTERM)])
 def test_stop_and_resume_is_bit_for_bit(optimizer, stop, train, monkeypatch, no_pictures):
-    monkeypatch.setattr("numformer.training.run.useful_shards", lambda *_: 2)
+    monkeypatch.setattr("numformer.tasks.translation.runs.useful_shards", lambda *_: 2)
     flags = f"--steps 20 --seed 3 --set warmup_steps=4 --set optimizer={optimizer}"
     assert train(f"--out whole {flags}") == 0
     before_step(monkeypatch, 9, lambda run: signal.raise_signal(stop))
     assert train(f"--out parts {flags}") == 128 + stop
     assert len(metrics("parts")) == 10
-    monkeypatch.setattr("numformer.training.run.useful_shards", lambda *_: 1)  # fewer cores now
+    monkeypatch.setattr(
+        "numformer.tasks.translation.runs.useful_shards", lambda *_: 1
+    )  # fewer cores now
     assert main(["train", "pairs.tsv", "--out", "parts", "--resume"]) == 0
     assert np.array_equal(weights("parts"), weights("whole"))
     assert metrics("parts") == metrics("whole")
@@ -117,7 +119,7 @@ def test_a_write_that_stops_half_way_leaves_the_last_checkpoint(
         else:
             with pytest.raises(SystemExit):
                 train("--out run --steps 12")
-    assert len(checkpoint.load(Path("run/model.npz"), with_run=True).run_arrays["history"]) == 6
+    assert len(model_file.read(Path("run/model.npz"), with_run=True).run_arrays["history"]) == 6
     assert train("--out run --resume") == train("--out whole --steps 12") == 0
     assert np.array_equal(weights("run"), weights("whole"))
 

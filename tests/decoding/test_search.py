@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
-from numformer.special_tokens import END_ID, PAD_ID, START_ID
+from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
 from tests.builders import ragged_batch, small_model
 
 

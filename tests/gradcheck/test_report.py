@@ -10,11 +10,11 @@ import pytest
 
 import numformer as nf
 from numformer import layers
-from numformer.errors import InputError
 from numformer.exercises.catalogue import CATALOGUE
 from numformer.gradcheck import assert_gradients, check_function, check_gradients
+from numformer.support.errors import InputError
 from tests.gradcheck import student_layers as s
-from tests.gradcheck.test_right_layers import DRAWS, MODULE_RNG, noise
+from tests.gradcheck.measure.test_right_layers import DRAWS, MODULE_RNG, noise
 
 X = np.random.default_rng(0).standard_normal((2, 3, 6))
 X.flags.writeable = False

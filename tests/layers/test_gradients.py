@@ -12,9 +12,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from numformer import Layer, layers, model
+from numformer.cli.library_checks import COMPONENTS, Bench, Sizes, whole_model
 from numformer.core import named_layers
-from numformer.gradcheck.calling import leaves
-from numformer.selfcheck import COMPONENTS, Bench, Sizes, whole_model
+from numformer.gradcheck.replay.calling import leaves
 
 STACKS = ["encoder-layer", "decoder-layer", "encoder", "decoder", "transformer"]
 SEEDS = st.integers(0, 2**32 - 1)
@@ -87,7 +87,7 @@ def test_every_layer_with_its_own_backward_is_checked():
         if issubclass(cls, Layer) and cls is not Layer and "backward" in vars(cls)
     }
     checked = {type(build(Bench()).layer) for build in COMPONENTS.values()}
-    assert written == checked, "add the new layer to numformer.selfcheck.COMPONENTS"
+    assert written == checked, "add the new layer to numformer.cli.library_checks.COMPONENTS"
 
 
 def read_only(array, dtype):

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 import numformer as nf
 from numformer import plots
-from numformer.errors import InputError
 from numformer.layers import FeedForward, look_ahead_mask, sinusoidal_table
+from numformer.support.errors import InputError
 
 WEIGHTS = np.array([[0.5, 0.25, 0.25], [0.0, 0.1, 0.9]])
 

@@ -1,4 +1,4 @@
-"""A program written against a release keeps working: its names, arguments and flags are all here."""
+"""A program written against a release keeps working: its names, arguments and flags are here."""
 
 import inspect
 import json
@@ -33,9 +33,8 @@ def assert_still_takes(function, old):
     count = sum(argument in plain for argument in required)
     signature.bind(*[None] * count, **dict.fromkeys(keywords))  # nothing new is required
     if any(argument[0] == "*" and argument[1] != "," for argument in new) and old != new:
-        by_name = [
-            argument.partition("=")[0] for argument in plain[1:]
-        ]  # behaviour is tested below
+        # It takes any arguments now, so what they mean needs a test of its own, below.
+        by_name = [argument.partition("=")[0] for argument in plain[1:]]
         signature.bind(*[None] * len(plain))
         signature.bind(None, **dict.fromkeys(by_name))
     else:

@@ -7,7 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from numformer.cli import main
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 from numformer.text import multi30k
 from numformer.text.grammar import generate_pairs
 from tests.builders import QUICK

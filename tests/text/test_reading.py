@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import numformer as nf
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 from numformer.text.reading import files, read_corpus
 
 PAIRS = [

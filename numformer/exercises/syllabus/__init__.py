@@ -4,9 +4,9 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from numformer.errors import InputError
-from numformer.exercises.exercise import Exercise
 from numformer.exercises.syllabus import attention, basics, hunts, model, norms, search, tokens
+from numformer.exercises.syllabus.exercise import Exercise
+from numformer.support.errors import InputError
 
 _FIXED = {
     exercise.name: exercise

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from numformer.exercises.answers import RotaryPositions
-from numformer.exercises.exercise import FORWARD, Exercise, Probe, Seen
-from numformer.exercises.judging import same_values
-from numformer.exercises.probing import calling, case, on
+from numformer.exercises.syllabus.answers import RotaryPositions
+from numformer.exercises.syllabus.exercise import FORWARD, Exercise, Probe, Seen
+from numformer.exercises.syllabus.findings import same_values
+from numformer.exercises.syllabus.probes import calling, case, on
 from numformer.gradcheck.cases import Case
 from numformer.layers import (
     CrossAttention,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from numformer.exercises.answers import numeric_gradient
-from numformer.exercises.exercise import Exercise
-from numformer.exercises.probing import calling, case, drawn, on
+from numformer.exercises.syllabus.answers import numeric_gradient
+from numformer.exercises.syllabus.exercise import Exercise
+from numformer.exercises.syllabus.probes import calling, case, drawn, on
 from numformer.layers import CrossEntropy, FeedForward, Linear, OutputProjection, ReLU, Softmax
 
 central_differences = Exercise(

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cache
 
 from numformer.exercises.catalogue import CATALOGUE
-from numformer.exercises.exercise import SUSPECT, Exercise
-from numformer.exercises.probing import on
+from numformer.exercises.syllabus.exercise import SUSPECT, Exercise
+from numformer.exercises.syllabus.probes import on
 
 
 def _numbered(**numbers: str) -> tuple[str, ...]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from numformer.exercises.answers import SwiGLU
-from numformer.exercises.exercise import Exercise
-from numformer.exercises.probing import case, on
+from numformer.exercises.syllabus.answers import SwiGLU
+from numformer.exercises.syllabus.exercise import Exercise
+from numformer.exercises.syllabus.probes import case, on
 from numformer.gradcheck.cases import Case
 from numformer.layers import look_ahead_mask, padding_mask
 from numformer.model import (

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from numformer.exercises.answers import RMSNorm
-from numformer.exercises.exercise import BACKWARD, FORWARD, Exercise, Probe, Seen
-from numformer.exercises.judging import as_numbers, difference, overwrote
-from numformer.exercises.probing import STAND_IN, Watch, case, drawn, on
+from numformer.exercises.syllabus.answers import RMSNorm
+from numformer.exercises.syllabus.exercise import BACKWARD, FORWARD, Exercise, Probe, Seen
+from numformer.exercises.syllabus.findings import as_numbers, difference, overwrote
+from numformer.exercises.syllabus.probes import STAND_IN, Watch, case, drawn, on
 from numformer.gradcheck.cases import Case
 from numformer.layers import (
     CrossAttention,

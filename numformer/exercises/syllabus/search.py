@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from numformer.core import Array, Parameter
-from numformer.exercises.answers import Scorer, beam_search, greedy_search
-from numformer.exercises.exercise import RESULT, Exercise, Probe, Seen
-from numformer.exercises.judging import same_values
-from numformer.exercises.probing import Watch, drawn
+from numformer.exercises.syllabus.answers import Scorer, beam_search, greedy_search
+from numformer.exercises.syllabus.exercise import RESULT, Exercise, Probe, Seen
+from numformer.exercises.syllabus.findings import same_values
+from numformer.exercises.syllabus.probes import Watch, drawn
 from numformer.optim import Adam
-from numformer.special_tokens import END_ID, START_ID
+from numformer.support.special_tokens import END_ID, START_ID
 
 
 def _adam_steps(rates: Sequence[float], settings: Mapping[str, Any], cls: Any) -> Seen:

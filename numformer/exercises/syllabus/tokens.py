@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from numformer.exercises.exercise import FORWARD, Exercise
-from numformer.exercises.probing import calling, case, on
+from numformer.exercises.syllabus.exercise import FORWARD, Exercise
+from numformer.exercises.syllabus.probes import calling, case, on
 from numformer.layers import Embedding, LearnedPositions, SinusoidalPositions, sinusoidal_table
 from numformer.text.bpe import merge_pair
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 from numformer.text.reading.names import LANGUAGE_CODES, meaning_of
 
 Columns = str | Sequence[str | int]

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 
 _MARKS = [  # UTF-32's little-endian mark begins like UTF-16's, so it comes first
     (codecs.BOM_UTF32_LE, "utf-32"),

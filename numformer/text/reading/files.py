@@ -4,7 +4,7 @@ import gzip
 import zlib
 from pathlib import Path
 
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 from numformer.text.reading.encodings import decode
 
 MAX_FILE_BYTES = 500_000_000  # after unzipping

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 from numformer.text.reading.columns import Columns, choose_columns, find_header, parse_columns
 from numformer.text.reading.files import lines_of, read_text
 from numformer.text.reading.tables import SAMPLE_ROWS, Table, parse_table, usual_width

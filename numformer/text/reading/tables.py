@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from numformer.errors import InputError
+from numformer.support.errors import InputError
 from numformer.text.reading.files import MAX_LINE_CHARACTERS, lines_of
 from numformer.text.reading.names import meaning_of
 

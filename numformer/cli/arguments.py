@@ -1,0 +1,253 @@
+"""Every command's arguments. `numformer train` is then run by `run` in train.py, and so on."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
+
+import numformer
+from numformer.tasks.translation.presets import DEFAULT_PRESET, PRESETS
+
+if TYPE_CHECKING:
+    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
+
+NO_SANDBOX = (
+    "Students' code runs with limits on time and memory, but with your permissions: this is no "
+    "security sandbox. Mark in a container or a spare account."
+)
+_OWN_FILE = """\
+To check your own code, give a .py file with a function `cases` that yields tuples:
+    def cases(): yield MyLayer(), x, y            # or: yield function, gradient, x, y
+A tuple may end in a dict of keyword options, such as {"hide": mask}.
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = _Parser(prog="numformer", description=numformer.__doc__)
+    parser.add_argument("--version", action="version", version=numformer.__version__)
+    parser.set_defaults(action="run")
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", dest="command", required=True
+    )
+    for add in (_demo, _train, _translate, _evaluate, _attention, _gradcheck, _exercises, _course):
+        add(commands)
+    return parser
+
+
+def _command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:
+    return commands.add_parser(name, help=summary, description=summary)
+
+
+def _demo(commands: Commands) -> None:
+    parser = _command(
+        commands, "demo", "check gradients, train a small translator and try it, in about a minute"
+    )
+    parser.add_argument(
+        "--out", type=Path, default="numformer-demo", metavar="DIR", help="(default: %(default)s)"
+    )
+    parser.add_argument(
+        "--seed", type=_number(int, zero=True), default=0, metavar="N", help="(default: 0)"
+    )
+
+
+def _train(commands: Commands) -> None:
+    parser = _command(commands, "train", "train a translator on sentence pairs")
+    _add_corpus_arguments(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the run folder")
+    parser.add_argument(
+        "--valid",
+        nargs="+",
+        metavar="FILE",
+        help="validation pairs, in one file or two (default: hold out 5%%, at most 1,000 sources)",
+    )
+    parser.add_argument("--preset", choices=PRESETS, help=f"(default: {DEFAULT_PRESET})")
+    parser.add_argument(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change one setting of the preset, such as dropout=0.2; may be repeated",
+    )
+    budget = parser.add_mutually_exclusive_group()
+    for unit, kind in [("epochs", int), ("steps", int), ("minutes", float)]:
+        budget.add_argument(
+            f"--{unit}", type=_number(kind), metavar="N", help=f"train for N {unit}"
+        )
+    parser.add_argument("--seed", type=_number(int, zero=True), metavar="N", help="(default: 0)")
+    earlier = parser.add_mutually_exclusive_group()
+    earlier.add_argument("--resume", action="store_true", help="continue the run in --out")
+    earlier.add_argument("--overwrite", action="store_true", help="replace the run in --out")
+
+
+def _translate(commands: Commands) -> None:
+    parser = _command(commands, "translate", "translate sentences, one line out for each line in")
+    parser.add_argument(
+        "text",
+        nargs="*",
+        type=_utf8_argument,
+        metavar="TEXT",
+        help="a sentence in quotes (default: read UTF-8 lines from standard input)",
+    )
+    _add_model_arguments(parser)
+
+
+def _evaluate(commands: Commands) -> None:
+    parser = _command(
+        commands, "evaluate", "score a model's translations with sacreBLEU's BLEU and chrF"
+    )
+    _add_corpus_arguments(parser)
+    _add_model_arguments(parser)
+
+
+def _attention(commands: Commands) -> None:
+    parser = _command(
+        commands, "attention", "translate a sentence and draw its attention maps, by layer and head"
+    )
+    parser.add_argument("text", type=_utf8_argument, metavar="TEXT", help="a sentence in quotes")
+    parser.add_argument("--out", required=True, metavar="PICTURE", help="a .png, .svg or .pdf")
+    parser.add_argument(
+        "--kind", choices=["cross", "encoder", "decoder"], default="cross", help="(default: cross)"
+    )
+    _add_model_arguments(parser)
+
+
+def _gradcheck(commands: Commands) -> None:
+    parser = _command(commands, "gradcheck", "check hand-written gradients, and say what is wrong")
+    parser.epilog, parser.formatter_class = _OWN_FILE, argparse.RawDescriptionHelpFormatter
+    parser.add_argument(
+        "targets",
+        nargs="*",
+        metavar="NAME_OR_FILE",
+        help="a component, such as attention, or your own .py file (default: every component)",
+    )
+
+
+def _exercises(commands: Commands) -> None:
+    parser = _command(
+        commands, "exercises", "write your own Transformer, one checked exercise at a time"
+    )
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", dest="action", required=True)
+
+    def action(name: str, summary: str) -> argparse.ArgumentParser:
+        parser = _command(actions, name, summary)
+        if name != "init":
+            where = "the exercise folder (default: the one that you are in)"
+            parser.add_argument("--dir", type=Path, metavar="DIR", help=where)
+        return parser
+
+    parser = action("init", "write the starter files; work that is there is never overwritten")
+    parser.add_argument("dir", type=Path, metavar="DIR")
+    parser.add_argument(
+        "--student", type=_utf8_argument, metavar="ID", help="your id, which picks your bug hunts"
+    )
+    parser = action("check", "show your progress and the next thing to do")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="(default: every exercise)")
+    parser.add_argument("--watch", action="store_true", help="check again whenever you save")
+    parser = action("hint", "get help in three steps: the idea, the shapes, the formula")
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("steps", nargs="?", type=int, choices=[1, 2, 3], default=1)
+    action("solution", "show our answer").add_argument("name", metavar="NAME")
+    parser = action("train", "build the demo's model from your own layers, train it, translate")
+    parser.add_argument("--epochs", type=_number(int), metavar="N", help="fewer is quicker")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="save the model as this new file")
+
+
+def _course(commands: Commands) -> None:
+    parser = _command(
+        commands,
+        "course",
+        "for instructors: build a handout, mark a class, or make a Gradescope autograder",
+    )
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", dest="action", required=True)
+
+    def action(name: str, summary: str, out: str = "") -> argparse.ArgumentParser:
+        parser = _command(actions, name, summary)
+        parser.add_argument("course", type=Path, metavar="COURSE_FILE", help="such as course.ini")
+        if out:
+            parser.add_argument("--out", type=Path, required=True, metavar=out, help="a new one")
+        if out == "DIR":
+            roster = "a CSV file with the columns id and name"
+            parser.add_argument("--roster", type=Path, metavar="FILE", help=roster)
+            parser.add_argument("--encoding", metavar="NAME", help="the roster's, such as gbk")
+        return parser
+
+    action("init", "write a course file, in which you choose exercises and points")
+    action("handout", "write the folder to give out or, with a roster, one a student", "DIR")
+    parser = action("mark", "mark a class: a CSV, feedback for each student, a summary", "DIR")
+    parser.epilog = NO_SANDBOX
+    parser.add_argument(
+        "submissions", type=Path, metavar="SUBMISSIONS", help="holds a folder or zip for each id"
+    )
+    parser.add_argument("--jobs", type=_number(int), metavar="N", help="(default: one a core)")
+    action("gradescope", "write an autograder to upload to Gradescope", "ZIP")
+
+
+def _number(kind: type[int] | type[float], *, zero: bool = False) -> Callable[[str], float]:
+    """An argument type for numbers above 0, or from 0."""
+
+    def parse(text: str) -> float:
+        try:
+            value = kind(text)
+        except ValueError:
+            value = -1
+        if not (0 < value < math.inf or (zero and value == 0)):
+            wanted = "a whole number" if kind is int else "a number"
+            bound = "of 0 or more" if zero else "above 0"
+            raise argparse.ArgumentTypeError(f"needs {wanted} {bound}, not {text!r}")
+        return value
+
+    return parse
+
+
+def _utf8_argument(text: str) -> str:
+    """In an ASCII locale, Python hands over other bytes undecoded. Read them as UTF-8."""
+    if any("\udc80" <= character <= "\udcff" for character in text):
+        return os.fsencode(text).decode("utf-8", "replace")
+    return text
+
+
+def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        metavar="DIR",
+        help="a run folder or model file (default: the packaged English-German model)",
+    )
+    parser.add_argument(
+        "--beam-size", type=_number(int), default=5, metavar="N", help="1 is greedy (default: 5)"
+    )
+
+
+def _add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="a TSV, CSV or JSON Lines file of pairs, or `multi30k`"
+    )
+    parser.add_argument(
+        "target_file",
+        nargs="?",
+        metavar="TARGET_FILE",
+        help="translations of FILE, line by line, if FILE has only the source sentences",
+    )
+    parser.add_argument(
+        "--columns",
+        type=_utf8_argument,
+        metavar="SOURCE,TARGET",
+        help="by name or by number from 1; 2,1 reverses a two-column file",
+    )
+    parser.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"needs NAME=VALUE, not {text!r}")
+    return name, value

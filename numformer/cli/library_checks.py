@@ -1,0 +1,175 @@
+"""Gradient checks of the library's own components: what `numformer gradcheck` runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from numformer import layers, model
+from numformer.core import Array, Layer
+from numformer.gradcheck.cases import Case, check_file
+from numformer.gradcheck.report import Report
+from numformer.support.errors import InputError
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """By default no axis has size 1 and no two are equal, since either can hide a mistake."""
+
+    batch: int = 2
+    source: int = 5
+    target: int = 4
+    heads: int = 2
+    head_width: int = 3
+    d_ff: int = 7
+    vocab: int = 9
+    depth: int = 2
+
+
+class Bench:
+    """Makes the inputs and masks for one set of sizes. Dropout is on, and there is padding."""
+
+    def __init__(self, sizes: Sizes | None = None, seed: int = 0) -> None:
+        self.sizes = sizes = sizes or Sizes()
+        self.rng = np.random.default_rng(seed)
+        self.width = sizes.heads * sizes.head_width
+        self.source_ids, self.target_ids = self._ids(sizes.source), self._ids(sizes.target)
+        self.source = self.normal(sizes.batch, sizes.source, self.width)
+        self.target = self.normal(sizes.batch, sizes.target, self.width)
+        self.hide_source = layers.padding_mask(self.source_ids)
+        self.hide_future = layers.look_ahead_mask(sizes.target)
+
+    def normal(self, *shape: int) -> Array:
+        return self.rng.standard_normal(shape)
+
+    def _ids(self, length: int) -> Array:
+        ids = self.rng.integers(1, self.sizes.vocab, (self.sizes.batch, length))
+        ids[:, 0] = ids[0, 0]  # a repeated id
+        ids[-1, length // 2 + 1 :] = 0  # padding
+        return ids
+
+    def per_head(self, length: int, width: int) -> Array:
+        return self.normal(self.sizes.batch, self.sizes.heads + 1, length, width)
+
+    def heads(self) -> layers.MultiHeadAttention:
+        return layers.MultiHeadAttention(self.width, self.sizes.heads, dropout=0.2, rng=self.rng)
+
+    def config(self, **choices: Any) -> model.TransformerConfig:
+        sizes = self.sizes
+        return model.TransformerConfig(
+            source_vocab_size=sizes.vocab,
+            target_vocab_size=sizes.vocab,
+            d_model=self.width,
+            num_heads=sizes.heads,
+            d_ff=sizes.d_ff,
+            num_encoder_layers=sizes.depth,
+            num_decoder_layers=sizes.depth,
+            dropout=0.2,
+            attention_dropout=0.1,
+            feed_forward_dropout=0.1,
+            max_length=max(sizes.source, sizes.target) + 2,
+            **choices,
+        )
+
+
+def _case(layer: Layer, *inputs: Any, **options: Any) -> Case:
+    return Case(layer, inputs, options)
+
+
+def _attention(b: Bench) -> Case:
+    query = b.per_head(b.sizes.target, b.width)
+    key, value = b.per_head(b.sizes.source, b.width), b.per_head(b.sizes.source, b.sizes.d_ff)
+    layer = layers.ScaledDotProductAttention(0.2, rng=b.rng)
+    return _case(layer, query, key, value, hide=b.hide_source)
+
+
+def _add_norm(b: Bench, arrangement: type[layers.PostNorm | layers.PreNorm]) -> Case:
+    layer = arrangement(layers.CrossAttention(b.heads()), b.width, dropout=0.2, rng=b.rng)
+    return _case(layer, b.target, b.source, hide=b.hide_source)
+
+
+def _decoding(b: Bench, layer: Layer) -> Case:
+    return _case(layer, b.target, b.source, hide=b.hide_future, hide_memory=b.hide_source)
+
+
+def whole_model(b: Bench, **choices: Any) -> Case:
+    return _case(model.Transformer(b.config(**choices), b.rng), b.source_ids, b.target_ids)
+
+
+COMPONENTS: dict[str, Callable[[Bench], Case]] = {
+    "identity": lambda b: _case(layers.Identity(), b.source),
+    "linear": lambda b: _case(layers.Linear(b.width, b.sizes.d_ff, rng=b.rng), b.source),
+    "embedding": lambda b: _case(
+        layers.Embedding(b.sizes.vocab, b.width, scale=b.width**0.5, rng=b.rng), b.source_ids
+    ),
+    "sinusoidal-positions": lambda b: _case(
+        layers.SinusoidalPositions(b.sizes.source + 2, b.width), b.source, start=1
+    ),
+    "learned-positions": lambda b: _case(
+        layers.LearnedPositions(b.sizes.source + 2, b.width, rng=b.rng), b.source, start=1
+    ),
+    "relu": lambda b: _case(layers.ReLU(), b.source),
+    "softmax": lambda b: _case(
+        layers.Softmax(), b.per_head(b.sizes.target, b.sizes.source), hide=b.hide_source
+    ),
+    "dropout": lambda b: _case(layers.Dropout(0.3, rng=b.rng), b.source),
+    "layer-norm": lambda b: _case(layers.LayerNorm(b.width), b.source),
+    "attention": _attention,
+    "multi-head-attention": lambda b: _case(
+        b.heads(), b.target, b.source, b.normal(*b.source.shape), hide=b.hide_source
+    ),
+    "self-attention": lambda b: _case(
+        layers.SelfAttention(b.heads()), b.target, hide=b.hide_future
+    ),
+    "cross-attention": lambda b: _case(
+        layers.CrossAttention(b.heads()), b.target, b.source, hide=b.hide_source
+    ),
+    "feed-forward": lambda b: _case(
+        layers.FeedForward(b.width, b.sizes.d_ff, dropout=0.2, rng=b.rng), b.source
+    ),
+    "post-norm": lambda b: _add_norm(b, layers.PostNorm),
+    "pre-norm": lambda b: _add_norm(b, layers.PreNorm),
+    "output-projection": lambda b: _case(
+        layers.OutputProjection(b.width, b.sizes.vocab, rng=b.rng), b.target
+    ),
+    "cross-entropy": lambda b: _case(
+        layers.CrossEntropy(0.1), b.normal(*b.target_ids.shape, b.sizes.vocab), b.target_ids
+    ),
+    "token-input": lambda b: _case(
+        model.TokenInput(b.sizes.vocab, b.config(), rng=b.rng), b.source_ids
+    ),
+    "encoder-layer": lambda b: _case(
+        model.EncoderLayer(b.config(), rng=b.rng), b.source, hide=b.hide_source
+    ),
+    "decoder-layer": lambda b: _decoding(b, model.DecoderLayer(b.config(), rng=b.rng)),
+    "encoder": lambda b: _case(
+        model.Encoder(b.config(norm="pre"), rng=b.rng), b.source, hide=b.hide_source
+    ),
+    "decoder": lambda b: _decoding(b, model.Decoder(b.config(), rng=b.rng)),
+    "transformer": lambda b: whole_model(b, norm="pre", tie_embeddings=True, positions="learned"),
+}
+
+
+def check_all(targets: Sequence[str] = ()) -> Iterator[tuple[str, Report]]:
+    """Check each named component or Python file; with no names, every component."""
+    components = {_plain(name): name for name in COMPONENTS}
+    components |= {"scaleddotproductattention": "attention", "model": "transformer"}
+    for target in targets:  # so that a misspelt name is found before any work is done
+        if _plain(target) not in components and not target.endswith(".py"):
+            raise InputError(
+                f"{target!r} is neither a .py file nor a component. "
+                f"The components are {', '.join(COMPONENTS)}"
+            )
+    for target in targets or COMPONENTS:
+        if target.endswith(".py"):
+            yield from ((report.name, report) for report in check_file(Path(target)))
+        else:
+            name = components[_plain(target)]
+            yield name, COMPONENTS[name](Bench()).check()
+
+
+def _plain(name: str) -> str:
+    """LayerNorm, layer_norm and layer-norm are one name."""
+    return name.lower().replace("-", "").replace("_", "")

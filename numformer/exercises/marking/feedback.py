@@ -1,0 +1,94 @@
+"""Results as text for a student."""
+
+import textwrap
+from collections.abc import Sequence
+
+from numformer.exercises.marking.grader import (
+    FAILED,
+    MISSING,
+    NOT_STARTED,
+    PASSED,
+    UNWRITTEN,
+    WAITING,
+    Mark,
+    Result,
+)
+from numformer.exercises.syllabus import file_name
+
+_WIDTH = 88
+
+
+def status(result: Result) -> str:
+    """Such as "passed", "not started" or "forward passed, backward FAILED"."""
+    states = {part: mark.state for part, mark in result.marks.items()}
+    if len(set(states.values())) == 1:
+        (state,) = set(states.values())
+        return "unfinished" if state == UNWRITTEN else state
+    return ", ".join(f"{part} {state}" for part, state in states.items())
+
+
+def table(results: Sequence[Result]) -> str:
+    lines, chapter = [], None
+    for result in results:
+        label = "" if result.exercise.chapter == chapter else f"chapter {result.exercise.chapter}"
+        chapter = result.exercise.chapter
+        flagged = f" (but it {result.flags[0]})" if result.flags else ""
+        lines.append(f"{label:12}{file_name(result.exercise.name):28}{status(result)}{flagged}")
+    return "\n".join(lines)
+
+
+def details(result: Result) -> str:
+    """What is wrong with each part, and any notes. It is empty if there is nothing to say."""
+    blocks = []
+    marks = list(result.marks.values())
+    same = all((mark.state, mark.text) == (marks[0].state, marks[0].text) for mark in marks)
+    for part, mark in [("", marks[0])] if same else result.marks.items():
+        if mark.state == FAILED:
+            blocks.append(_failure(part, mark))
+        elif mark.state == WAITING:
+            blocks.append("backward can be marked once forward is nearer to the task.")
+        elif mark.state in (UNWRITTEN, MISSING, NOT_STARTED) and mark.text:
+            blocks.append(mark.text)
+    blocks += [_filled(f"Note: {note}") for note in result.notes]
+    return "\n\n".join(blocks)
+
+
+def advice(result: Result) -> str:
+    """The next thing to do about an exercise that has not passed."""
+    exercise = result.exercise
+    state = next(mark.state for mark in result.marks.values() if mark.state != PASSED)
+    if state == MISSING:
+        return "`numformer exercises init .` in the exercise folder brings the starter back."
+    lines = [f"Stuck?  numformer exercises hint {exercise.name}"]
+    if state == NOT_STARTED:
+        lines[:0] = [f"Read:   {exercise.tutorial}", f"Edit:   {file_name(exercise.name)}"]
+    return "\n".join(lines)
+
+
+def progress(results: Sequence[Result], focus: Result | None) -> str:
+    """All that `check` prints: a table if there are several, and then one exercise in full."""
+    blocks = []
+    if len(results) > 1:
+        passed = sum(result.passed for result in results)
+        blocks += [table(results), f"{passed} of {len(results)} passed."]
+    if focus:
+        name = focus.exercise.name
+        heading = f"Next: {name}" if len(results) > 1 else f"{name}: {status(focus)}"
+        blocks += [heading, details(focus)]
+        blocks += [f"Note: it {flag}, so it does not count as your own." for flag in focus.flags]
+        blocks += [] if focus.passed else [advice(focus)]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _failure(part: str, mark: Mark) -> str:
+    tried, _, given = mark.setting.partition("\n")
+    heading = f"{part} FAILED".strip() + (f": {tried}" if tried else "")
+    lines = f"{given}\n{mark.text}".strip().splitlines()
+    body = "\n".join(line if line.startswith(" ") else _filled(line) for line in lines)
+    if mark.printed.strip():
+        body += "\n\nYour code printed:\n" + textwrap.indent(mark.printed.rstrip(), "  ")
+    return f"{_filled(heading)}\n{textwrap.indent(body, '  ')}"
+
+
+def _filled(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)

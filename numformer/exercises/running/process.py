@@ -1,0 +1,167 @@
+"""The other process, in which a student's code runs. It writes down what happens, and no marks.
+
+Every job gets a process of its own, so one exercise cannot spoil another. Where the system can
+fork, `serve` imports NumPy once and hands out copies of itself, which takes milliseconds.
+"""
+
+import io
+import json
+import os
+import select
+import signal
+import sys
+import traceback
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from numformer.exercises.running import as_json, student_file
+from numformer.exercises.running.integrity import watching
+from numformer.exercises.syllabus import exercise_named
+from numformer.exercises.syllabus.exercise import BACKWARD, STYLE, Exercise
+from numformer.exercises.syllabus.probes import for_the_checker
+from numformer.gradcheck import Report
+
+_KEPT_CHARACTERS = 1500
+_MOST_ROWS = 12
+
+
+def serve() -> None:
+    """Read one job a line. Answer "ended" or "late" when its process is gone."""
+    print("ready", flush=True)
+    for line in sys.stdin:
+        job = json.loads(line)
+        gone, alive = os.pipe()  # reading ends when the child, which holds `alive`, does
+        child = os.fork()
+        if child == 0:
+            os.setpgid(0, 0)
+            work(job)
+        os.close(alive)
+        try:
+            # Input can only mean that the caller has closed it, and wants no answer.
+            ready, _, _ = select.select([gone, sys.stdin], [], [], job["seconds"])
+        finally:
+            for kill in (os.kill, os.killpg):  # the child, and any process that it started
+                with suppress(OSError):
+                    kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            os.close(gone)
+        print("ended" if ready else "late", flush=True)
+
+
+def work(job: dict[str, Any]) -> None:
+    """Do one job, and end the process without waiting for any threads that it left."""
+    leave = os._exit
+    try:
+        _Job(job).run()
+    finally:
+        leave(0)
+
+
+class _Printed(io.TextIOBase):
+    """Keeps the beginning of what is printed, and lets any flood drain away."""
+
+    text = ""
+
+    def write(self, text: str) -> int:
+        self.text += text[: _KEPT_CHARACTERS - len(self.text)]
+        return len(text)
+
+
+class _Job:
+    def __init__(self, job: dict[str, Any]) -> None:
+        self.job, self.path = job, Path(job["file"])
+        self.exercise: Exercise = exercise_named(job["name"], job["seed"], job["student"])
+        self.notes = os.open(job["notes"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        self.flags: set[str] = set()
+        self.printed = _Printed()
+
+    def run(self) -> None:
+        os.chdir(self.job["scratch"])
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in (0, 1, 2):
+            os.dup2(nowhere, stream)
+        sys.stdin, sys.stdout, sys.stderr = io.StringIO(), self.printed, self.printed
+        warnings.simplefilter("ignore")
+        _limit_memory(self.job["megabytes"])
+        try:
+            module = student_file.load(self.path)
+        except BaseException as error:
+            return self.note("load", **self.failure(error))
+        self.note("load")
+        if self.job["diagnose"] is None:
+            self.observe(module)
+        else:
+            self.diagnose(module, self.job["diagnose"])
+
+    def observe(self, module: ModuleType) -> None:
+        # Forward first, and each note at once: an endless backward leaves forward's marks.
+        probes = list(enumerate(self.exercise.probes))
+        probes.sort(key=lambda item: {BACKWARD: 1, STYLE: 2}.get(item[1].part, 0))
+        for index, probe in probes:
+            self.printed.text = ""
+            try:
+                if not hasattr(module, probe.target):
+                    raise NameError(f"{self.path.name} no longer defines {probe.target}")
+                with watching(self.exercise, probe.target, str(self.path), self.flag):
+                    seen = probe.observe(getattr(module, probe.target))
+                self.note(str(index), seen=seen, printed=self.printed.text)
+            except BaseException as error:
+                self.note(str(index), **self.failure(error))
+
+    def diagnose(self, module: ModuleType, index: int) -> None:
+        probe = self.exercise.probes[index]
+        assert probe.example
+        ours, theirs = self.exercise.targets[probe.target], getattr(module, probe.target)
+        report = for_the_checker(ours, probe.example, theirs).check()
+        text = _shortened(report).replace(f"{self.path.parent}{os.sep}", "")
+        kinds = [diagnosis.kind for diagnosis in report.diagnoses]
+        self.note("report", passed=report.passed, text=text, kinds=kinds)
+
+    def failure(self, error: BaseException) -> dict[str, Any]:
+        if isinstance(error, NotImplementedError):
+            return {"unwritten": student_file.unwritten(error)}
+        frames = traceback.walk_tb(error.__traceback__)
+        in_backward = any(frame.f_code.co_name == "backward" for frame, _ in frames)
+        if isinstance(error, MemoryError):
+            traceback.clear_frames(error.__traceback__)  # they may hold all that there is
+        return {
+            "error": student_file.describe(error, self.path.parent),
+            "kind": type(error).__name__,
+            "in_backward": in_backward or "backward()" in str(error),
+            "printed": self.printed.text,
+        }
+
+    def flag(self, reason: str) -> None:
+        if reason not in self.flags:
+            self.flags.add(reason)
+            self.note("flags", reasons=sorted(self.flags))
+
+    def note(self, about: str, **fields: Any) -> None:
+        os.write(self.notes, f"{as_json.encode([about, fields])}\n".encode())
+
+
+def _shortened(report: Report) -> str:
+    """A whole model has fifty gradients. The first few wrong ones are enough to read."""
+    wrong = [row for row in report.rows if not row.passed]
+    if len(report.rows) <= _MOST_ROWS or not wrong:
+        return str(report)
+    headline = str(report).partition("\n")[0]
+    rest = str(replace(report, rows=tuple(wrong[:_MOST_ROWS]))).partition("\n")[2]
+    return f"{headline}\n{rest}"
+
+
+def _limit_memory(megabytes: int) -> None:
+    """On Linux, allow this much on top of what Python and NumPy have taken already."""
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(OSError, ValueError):  # there may be a lower limit already
+            pages = int(Path("/proc/self/statm").read_text().split()[0])
+            most = pages * resource.getpagesize() + megabytes * 2**20
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (2**25, 2**25))  # and no flood of the disk
+            resource.setrlimit(resource.RLIMIT_AS, (most, most))

@@ -1,0 +1,132 @@
+"""Starting the process that runs a student's code, and reading the notes that it leaves.
+
+The limits guard against accidents. This is no security sandbox: the code runs as you.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numformer
+from numformer.exercises.running import as_json
+from numformer.support.errors import InputError
+
+CAN_FORK = hasattr(os, "fork")
+_ROOT = str(Path(numformer.__file__).resolve().parent.parent)
+_START = (
+    "import json, sys; sys.path[0:1] = [] if sys.argv[1] in sys.path else [sys.argv[1]]; "
+    "from numformer.exercises.running import process; "
+    "process.work(json.loads(sys.argv[2])) if sys.argv[2:] else process.serve()"
+)
+_ENVIRONMENT = {
+    **dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
+    "PYTHONBREAKPOINT": "0",
+    "PYTHONSAFEPATH": "",  # so that sys.path[0] is the working directory, which _START removes
+    "MPLBACKEND": "agg",
+}
+_START_SECONDS = 5  # allowed for importing NumPy, where every job has to
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 10
+    megabytes: int = 512
+
+
+@dataclass(frozen=True)
+class Notes:
+    """By subject: "load", "flags", "report", or a probe's index. What never ran is missing."""
+
+    about: dict[str, dict[str, Any]]
+    late: bool
+
+
+class Runner:
+    """Runs one job at a time. Use it in a `with` block."""
+
+    def __init__(self, limits: Limits | None = None) -> None:
+        self.limits = limits or Limits()
+        self._server: subprocess.Popen[str] | None = None
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        server, self._server = self._server, None
+        if server:
+            try:
+                server.communicate(timeout=5)  # closing its input ends it, and any job of its
+            except subprocess.TimeoutExpired:
+                server.kill()
+                server.wait()
+
+    def run(self, name: str, seed: str, student: str, file: Path, diagnose: int | None) -> Notes:
+        """Observe every probe of an exercise, or run the gradient checker on one of them."""
+        with tempfile.TemporaryDirectory(prefix="numformer-", ignore_cleanup_errors=True) as place:
+            notes, scratch = Path(place, "notes"), Path(place, "scratch")
+            scratch.mkdir()
+            job = {"name": name, "seed": seed, "student": student, "diagnose": diagnose}
+            paths = {"file": str(file.absolute()), "notes": str(notes), "scratch": str(scratch)}
+            line = json.dumps(job | paths | vars(self.limits))
+            late = self._forked(line) if CAN_FORK else self._spawned(line)
+            return Notes(_read(notes), late)
+
+    def _forked(self, job: str) -> bool:
+        if self._server is None or self._server.poll() is not None:
+            self.close()
+            self._server = _start(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            if self._answer() != "ready":
+                raise InputError(f"could not start {sys.executable} to run the exercises in")
+        assert self._server.stdin
+        with suppress(BrokenPipeError):
+            print(job, file=self._server.stdin, flush=True)
+        return self._answer() == "late"
+
+    def _answer(self) -> str:
+        assert self._server and self._server.stdout
+        answer = self._server.stdout.readline().strip()
+        if not answer:  # it has died, so the next job starts another
+            self.close()
+        return answer
+
+    def _spawned(self, job: str) -> bool:
+        with _start(job, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+            try:
+                process.wait(self.limits.seconds + _START_SECONDS)
+            except subprocess.TimeoutExpired:
+                return True
+            finally:
+                process.kill()
+        return False
+
+
+def _start(*job: str, stdin: int, stdout: int) -> "subprocess.Popen[str]":
+    command = [sys.executable, "-B", "-c", _START, _ROOT, *job]
+    return subprocess.Popen(
+        command,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        cwd=_ROOT,  # not among a student's files, one of which might be called json.py
+        env=os.environ | _ENVIRONMENT,
+    )
+
+
+def _read(path: Path) -> dict[str, dict[str, Any]]:
+    found = {}
+    with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+        for line in file.read(2**24).splitlines():
+            with suppress(Exception):  # a line that the time limit cut short, or worse
+                about, fields = as_json.decode(line)
+                found[str(about)] = dict(fields)
+    return found

@@ -1,0 +1,161 @@
+"""Finding the mistake in a layer that has children: in one child, or in the wiring between them."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from numformer.core import Array, named_layers
+from numformer.gradcheck.measure.comparison import Comparison
+from numformer.gradcheck.measure.gradients import Measurement, look_closer, measure_gradients
+from numformer.gradcheck.replay import calling
+from numformer.gradcheck.replay.passes import Replay, Tensor
+from numformer.gradcheck.replay.tap import Call, Tap, tapped
+
+
+@dataclass
+class Wiring:
+    """What passed between a layer and its children, all of which are right."""
+
+    calls: list[Call]
+    reused: list[str] = field(default_factory=list)  # children whose calls spoil one another
+    skipped: list[str] = field(default_factory=list)  # children whose backward was not called
+    wrong: list[Comparison] = field(default_factory=list)  # gradients handed on, earliest first
+
+
+@dataclass
+class Culprit:
+    """An innermost wrong layer. Its `path` is "" if it is the one that the user asked about."""
+
+    path: str
+    measurement: Measurement
+    wiring: Wiring | None = None
+
+
+def find_culprits(result: Measurement, rng: np.random.Generator, path: str = "") -> list[Culprit]:
+    """Check each child alone, on the inputs that it really got, and descend into the wrong ones."""
+    replay = result.replay
+    if len(named_layers(replay.layer)) == 1 or not hasattr(replay, "upstream"):
+        return [Culprit(path, result)]  # no children, or forward itself failed
+    with tapped(replay) as tap:
+        calls = tap.record(replay)
+    culprits: dict[str, list[Culprit]] = {}
+    for call in calls:
+        if call.path not in culprits:
+            alone = measure_gradients(
+                Replay(call.child, call.inputs, call.options), rng, quick=True
+            )
+            # A child that cannot be run alone may just have its own way of being called.
+            same_crash = alone.exception is not None and repr(alone.exception) == repr(
+                result.exception
+            )
+            if alone.failures or alone.first.modified or same_crash or _child_crashed(alone):
+                below = f"{path}.{call.path}" if path else call.path
+                culprits[call.path] = find_culprits(alone, rng, below)
+    if culprits:
+        return [culprit for found in culprits.values() for culprit in found]
+    return [Culprit(path, result, Wiring(calls) if calls else None)]
+
+
+def _child_crashed(alone: Measurement) -> bool:
+    """Did the child's backward raise from within, rather than refuse our way of calling it?"""
+    replay = alone.replay
+    if alone.exception is None or replay.stage != "backward":
+        return False
+    return len(replay.outputs) == 1 and calling.accepts(
+        replay.layer.backward, len(replay.arguments)
+    )
+
+
+def trace_wiring(result: Measurement, rng: np.random.Generator) -> Wiring:
+    """Check the gradient that each child is handed, by nudging that child's output."""
+    replay = result.replay
+    with tapped(replay) as tap:
+        wiring = Wiring(tap.record(replay))
+        paths = [call.path for call in wiring.calls]
+        traceable = [c for c in wiring.calls if paths.count(c.path) == 1 and _gave_array(c)]
+        if result.failures:
+            wiring.skipped = _skipped(result, tap, [c for c in traceable if c.d_out is None], rng)
+            wiring.wrong = _wrong_wires(
+                replay, tap, [c for c in tap.answered if c in traceable], rng
+            )
+    for path in dict.fromkeys(paths):
+        calls = [call for call in wiring.calls if call.path == path]
+        if len(calls) > 1 and path in tap.overlapped and _forgets(calls[0], calls[1], rng):
+            wiring.reused.append(path)
+    return wiring
+
+
+def _gave_array(call: Call) -> bool:
+    output = call.output
+    return isinstance(output, np.ndarray) and calling.is_float(output) and output.size > 0
+
+
+def _wrong_wires(
+    replay: Replay, tap: Tap, calls: list[Call], rng: np.random.Generator
+) -> list[Comparison]:
+    """The first few children to be handed a wrong gradient. Later ones only inherit the mistake."""
+    wrong: list[Comparison] = []
+    for call in calls:
+        if call.d_out and len(wrong) < 3:
+            nudge = Tensor(f"{call.path}.backward", np.zeros(call.output.shape), is_wire=True)
+            tap.changes = {call.path: partial(_nudged, nudge.value)}
+            comparison = Comparison(replay, nudge, call.d_out[0], rng)
+            comparison.measure_sample(9)
+            if comparison.verdict == "wrong":
+                look_closer([comparison])
+                wrong.append(comparison)
+    return wrong
+
+
+def _skipped(
+    result: Measurement, tap: Tap, calls: list[Call], rng: np.random.Generator
+) -> list[str]:
+    """The children whose backward is never called, if that alone accounts for the failure.
+
+    It need not: a parent may do a child's part itself. So give forward the same flaw, by letting
+    changes go round those children or stop at them, and see whether the two passes then agree.
+    """
+    for group in [[call] for call in calls] + [calls] * (len(calls) > 1):
+        for flaw in (_bypassed, _frozen):
+            tap.changes = {call.path: partial(flaw, call) for call in group}
+            again = [Comparison(result.replay, c.tensor, c.given, rng) for c in result.failures[:6]]
+            for comparison in again:
+                comparison.measure_sample(6)
+            if all(comparison.verdict in ("ok", "zero") for comparison in again):
+                return [call.path for call in group]
+    return []
+
+
+def _nudged(nudge: Array, inputs: tuple[Any, ...], output: Array) -> Any:
+    return output + nudge
+
+
+def _frozen(call: Call, inputs: tuple[Any, ...], output: Array) -> Any:
+    return call.output.copy()
+
+
+def _bypassed(call: Call, inputs: tuple[Any, ...], output: Array) -> Any:
+    same_shape = inputs and np.shape(inputs[0]) == output.shape
+    return call.output + (inputs[0] - call.inputs[0]) if same_shape else output
+
+
+def _forgets(first: Call, second: Call, rng: np.random.Generator) -> bool:
+    """Does a second forward call, with its backward, spoil the backward of the first?"""
+    replay = Replay(first.child, first.inputs, first.options)
+
+    def interrupt() -> None:
+        output = replay.layer.forward(*calling.copied(second.inputs), **second.options)
+        replay.layer.backward(*calling.upstream_choices(replay.layer.backward, output, rng)[0][0])
+        replay.layer.zero_grad()
+
+    try:
+        alone = replay.start(rng).gradients
+    except Exception:
+        return False
+    try:
+        after = replay.run(between=interrupt).gradients
+        return not all(np.allclose(after[tensor], alone[tensor], atol=0) for tensor in alone)
+    except Exception:
+        return True

@@ -1,0 +1,162 @@
+"""One measurement: run a replay, and compare the gradient of every input and Parameter."""
+
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from numformer.core import named_layers
+from numformer.gradcheck.measure.comparison import Comparison
+from numformer.gradcheck.replay import calling
+from numformer.gradcheck.replay.passes import Pass, Replay, Tensor, Unusable
+from numformer.gradcheck.replay.rewind import differs
+
+# Work is counted in elements measured, times the cost of a forward pass in small layers. It is
+# never counted in seconds, so that a check gives the same report on every machine.
+BUDGET = 16_000
+SMALL = (1024, 256, 64, 8)  # the sizes up to which every element is measured, as the budget allows
+
+UNREPEATABLE = (
+    "forward gives another result each time, from randomness or state that cannot be wound back, "
+    "so the gradient cannot be measured. Create any generator once, and keep it as an attribute."
+)
+
+
+@dataclass
+class Measurement:
+    replay: Replay
+    first: Pass = field(default_factory=Pass)
+    comparisons: list[Comparison] = field(default_factory=list)
+    ignores_upstream: list[Tensor] = field(default_factory=list)
+    obstacle: str | None = None  # why nothing could be compared
+    exception: Exception | None = None
+
+    @property
+    def failures(self) -> list[Comparison]:
+        return [comparison for comparison in self.comparisons if not comparison.passed]
+
+    @property
+    def passed(self) -> bool:
+        return not (self.obstacle or self.first.modified or self.failures)
+
+
+def measure_gradients(
+    replay: Replay, rng: np.random.Generator, *, quick: bool = False
+) -> Measurement:
+    """`quick` relies on random directions: enough to see a mistake, though not to explain it."""
+    result = Measurement(replay)
+    try:
+        result.first = replay.start(rng)
+        _check_repeatable(replay, result.first)
+        result.comparisons = [
+            Comparison(replay, tensor, gradient, rng)
+            for tensor, gradient in result.first.gradients.items()
+            if tensor.value.size
+        ]
+        _measure_rounding(result)
+        _check_accumulation(result, rng)
+    except Unusable as reason:
+        result.obstacle, result.comparisons = str(reason), []
+    except Exception as error:
+        result.obstacle, result.comparisons = describe_exception(replay.stage, error), []
+        result.exception = error
+
+    sizes = [comparison.numeric.size for comparison in result.comparisons]
+    allowance = 0 if quick else BUDGET / _cost(replay)
+    small = next((s for s in SMALL if sum(n for n in sizes if n <= s) <= allowance), 1)
+    for comparison in result.comparisons:
+        if comparison.numeric.size <= small:
+            comparison.measure_all()
+        else:
+            comparison.measure_sample(
+                0 if quick else int(np.clip(allowance / len(sizes) / 2, 3, 48))
+            )
+    return result
+
+
+def look_closer(failures: list[Comparison]) -> None:
+    """Fill in the numeric gradients of tensors that failed, to give the diagnosis more to go on."""
+    if not failures:
+        return
+    allowance = BUDGET / _cost(failures[0].replay)
+    for comparison in sorted(failures, key=lambda failure: failure.numeric.size):
+        if comparison.numeric.size <= min(allowance, 4096):
+            allowance -= comparison.numeric.size
+            comparison.measure_all()
+        elif comparison.wrong.any():  # the row of one wrong element, at least
+            width = np.atleast_1d(comparison.numeric).shape[-1]
+            start = int(comparison.wrong.argmax()) // width * width
+            comparison.measure(range(start, start + min(width, max(int(allowance) // 8, 4), 64)))
+            allowance -= min(width, 64)
+
+
+def _cost(replay: Replay) -> float:
+    tensors = [*replay.float_inputs.values(), *replay.parameters]
+    return len(named_layers(replay.layer)) + sum(tensor.value.size for tensor in tensors) / 2000
+
+
+def _check_repeatable(replay: Replay, first: Pass) -> None:
+    for tensor in list(first.gradients)[:1] * 3:
+        again = replay.output_at(tensor, ..., 0.0)
+        size = np.abs(again[np.isfinite(again)]).max(initial=0)
+        if differs(again, replay.flat_output) and not np.allclose(
+            again, replay.flat_output, rtol=0, atol=100 * replay.precision * size
+        ):
+            raise Unusable(UNREPEATABLE)
+
+
+def _measure_rounding(result: Measurement) -> None:
+    """Backward is linear in the upstream gradient, so scaling that changes only the rounding."""
+    replay, factor = result.replay, 1.37
+    scaled = (leaf if leaf is None else leaf * factor for leaf in calling.leaves(replay.arguments))
+    gradients = replay.run(arguments=calling.rebuild(replay.arguments, scaled)).gradients
+    largest = max((comparison.largest_hand for comparison in result.comparisons), default=0)
+    for comparison in result.comparisons:
+        comparison.negligible = 1e-6 * largest
+        again = gradients.get(comparison.tensor)
+        if comparison.defect or again is None or np.shape(again) != comparison.hand.shape:
+            continue
+        if replay.arguments and comparison.largest_hand and np.all(again == comparison.hand):
+            result.ignores_upstream.append(comparison.tensor)
+        gap = float(np.abs(again / factor - comparison.hand).max())
+        own = comparison.largest_hand
+        if replay.arguments and (gap < 1e-5 * own or max(gap, own) < comparison.negligible):
+            comparison.jitter = 8 * gap  # any more than that is no rounding
+
+
+def _check_accumulation(result: Measurement, rng: np.random.Generator) -> None:
+    """Run again with something in every `.grad`. It should still be there afterwards."""
+    comparisons = [c for c in result.comparisons if c.tensor.parameter and not c.defect]
+    sizes = {c.tensor: max(c.largest_hand, 1e6 * c.jitter) or 1.0 for c in comparisons}
+    before = {
+        tensor: size * rng.uniform(1, 2, tensor.value.shape) for tensor, size in sizes.items()
+    }
+    after = result.replay.run(grads=before)
+    for comparison in comparisons:
+        tensor = comparison.tensor
+        allowed = 1e-5 * sizes[tensor] + comparison.jitter
+        added = np.abs(after.gradients[tensor] - before[tensor] - comparison.hand) <= allowed
+        replaced = np.abs(after.gradients[tensor] - comparison.hand) <= allowed
+        if not added.all():
+            comparison.not_added = "overwritten" if (added | replaced).all() else "other"
+
+
+def describe_exception(stage: str, error: BaseException) -> str:
+    """The exception, with the last line of the layer's own code that it passed through."""
+    package = Path(__file__).parents[2]
+    frames = list(traceback.extract_tb(error.__traceback__))
+    for hidden in (
+        [package / "gradcheck", Path(np.__file__).parent],
+        [package / "layers", package / "model", package / "core.py", package / "support"],
+    ):
+        shown = [f for f in frames if not any(map(Path(f.filename).is_relative_to, hidden))]
+        if not shown:
+            break
+        frames = shown
+    text = f"{stage} raised {type(error).__name__}: {str(error).strip()}"
+    frame = frames[-1]
+    if Path(frame.filename).is_relative_to(package / "gradcheck"):
+        return text
+    text += f"\n  {frame.filename}, line {frame.lineno}, in {frame.name}"
+    return f"{text}\n    {frame.line}" if frame.line else text

@@ -1,0 +1,65 @@
+"""Using every core. NumPy lets go of Python's lock while it computes, so threads are enough."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# With less work than this in each array operation, threads mostly wait for Python's lock.
+_MIN_ELEMENTS_PER_THREAD = 16_384
+
+
+@cache
+def core_count() -> int:
+    """As many threads as BLAS would use by itself, or 1 where BLAS cannot be told to use one."""
+    return max((library["num_threads"] for library in _blas().info()), default=1)
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[function(item) for item in items]`, on all cores at once."""
+    if len(items) < 2 or core_count() == 1:
+        return [function(item) for item in items]
+    with _blas().limit(limits=1):  # or BLAS's own threads would fight ours for the cores
+        futures = [_pool(os.getpid()).submit(function, item) for item in items]
+        try:
+            return [future.result() for future in futures]
+        finally:  # after an error or Ctrl-C, leave nothing running
+            wait([future for future in futures if not future.cancel()])
+
+
+def for_each_sized(function: Callable[[Item], None], sizes: Mapping[Item, int]) -> None:
+    """Call `function` on every item, sharing those with many elements out among the cores."""
+    large = []
+    for item, size in sizes.items():
+        if size < _MIN_ELEMENTS_PER_THREAD:
+            function(item)
+        else:
+            large.append(item)
+    large.sort(key=sizes.__getitem__)
+
+    def work(_: int) -> None:
+        while True:
+            try:
+                item = large.pop()  # largest first, so that the threads finish together
+            except IndexError:
+                return
+            function(item)
+
+    in_threads(work, range(min(core_count(), len(large))))
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool for each process: a forked child does not inherit its parent's threads."""
+    return ThreadPoolExecutor(core_count())

@@ -1,0 +1,1 @@
+"""Translating: from sentence pairs to batches and runs, and from text to text."""

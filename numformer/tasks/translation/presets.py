@@ -1,0 +1,131 @@
+"""Presets: a translator's shape and vocabulary, and the recipe that trains it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, get_type_hints
+
+from numformer.model import TransformerConfig
+from numformer.support.errors import InputError
+from numformer.training.recipe import Recipe
+
+_MODEL_SETTINGS = [f.name for f in fields(TransformerConfig) if "vocab" not in f.name]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset(Recipe):
+    model: Mapping[str, Any] = field(default_factory=dict)  # arguments of TransformerConfig
+    merges: int  # of the tokenizer
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.merges < 0:
+            raise ValueError(f"merges must be 0 or more, not {self.merges}")
+        self.config(vocab_size=1)
+
+    def config(self, vocab_size: int) -> TransformerConfig:
+        return TransformerConfig(
+            source_vocab_size=vocab_size, target_vocab_size=vocab_size, **self.model
+        )
+
+    def settings(self) -> dict[str, Any]:
+        config = self.config(vocab_size=1)
+        training = {name: value for name, value in super().settings().items() if name != "model"}
+        return {name: getattr(config, name) for name in _MODEL_SETTINGS} | training
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Preset":
+        """The reverse of `settings`."""
+        model = {name: value for name, value in settings.items() if name in _MODEL_SETTINGS}
+        return cls(model=model, **{n: value for n, value in settings.items() if n not in model})
+
+    def changed(self, **changes: Any) -> "Preset":
+        """A copy with some settings replaced. Their values may be given as text."""
+        settings = self.settings()
+        for name, value in changes.items():
+            if name not in settings:
+                raise InputError(f"there is no setting {name!r}; there are {', '.join(settings)}")
+            settings[name] = _parsed(name, value) if isinstance(value, str) else value
+        try:
+            return Preset.of(settings)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+
+def _parsed(name: str, text: str) -> Any:
+    kind = (get_type_hints(TransformerConfig) | get_type_hints(Preset))[name]
+    try:
+        if kind in (bool, bool | None):
+            return {"true": True, "false": False}[text.lower()]
+        return kind(text) if kind in (int, float) else text
+    except (KeyError, ValueError):
+        wanted = {int: "a whole number", float: "a number"}.get(kind, "true or false")
+        raise InputError(f"{name} must be {wanted}, not {text!r}") from None
+
+
+def _pre_norm(d_model: int, d_ff: int, layers: tuple[int, int], dropout: float) -> dict[str, Any]:
+    return {
+        "d_model": d_model,
+        "num_heads": 4,
+        "d_ff": d_ff,
+        "num_encoder_layers": layers[0],
+        "num_decoder_layers": layers[1],
+        "dropout": dropout,
+        "norm": "pre",
+        "tie_embeddings": True,
+    }
+
+
+DEFAULT_PRESET = "laptop"
+PRESETS = {
+    # Learns the generated grammar in seconds.
+    "toy": Preset(
+        model=_pre_norm(64, 128, layers=(2, 2), dropout=0.0),
+        merges=500,
+        batch_tokens=768,
+        default_epochs=6,
+        warmup_steps=40,
+    ),
+    # The most that ten minutes can learn from a few ten thousand pairs.
+    "laptop": Preset(
+        model=_pre_norm(128, 256, layers=(3, 2), dropout=0.15),
+        merges=3700,
+        batch_tokens=2048,
+        default_epochs=14,
+        weight_decay=0.05,
+    ),
+    # For an hour or two. The packaged model is this one.
+    "small": Preset(
+        model=_pre_norm(128, 384, layers=(4, 3), dropout=0.3) | {"attention_dropout": 0.1},
+        merges=5000,
+        batch_tokens=3072,
+        default_epochs=60,
+        weight_decay=0.1,
+    ),
+    # The paper's base model and schedule. Only the vocabulary and the batches are smaller.
+    "base": Preset(
+        model={"tie_embeddings": True},
+        merges=10000,
+        batch_tokens=2048,
+        default_epochs=40,
+        optimizer="adam",
+        schedule="paper",
+        warmup_steps=4000,
+    ),
+}
+
+
+def recipe_for(preset: str, num_pairs: int) -> Preset:
+    """The named preset. The default one is first fitted to the size of the corpus."""
+    if preset not in PRESETS:
+        raise InputError(f"there is no preset {preset!r}; there are {', '.join(PRESETS)}")
+    recipe = PRESETS[preset]
+    if preset != DEFAULT_PRESET:
+        return recipe
+    # More text needs fewer passes over it. The preset itself was tuned on 29,000 pairs.
+    epochs = round(recipe.default_epochs * math.sqrt(29_000 / num_pairs))
+    recipe = recipe.changed(default_epochs=min(max(epochs, 2), 100))
+    if num_pairs < 10_000:  # too little to learn rare tokens from, and quickly memorised
+        merges = min(recipe.merges, max(num_pairs // 2, 200))
+        return recipe.changed(merges=merges, batch_tokens=1024, dropout=0.3)
+    return recipe

@@ -1,0 +1,87 @@
+"""From sentence pairs and a user's choices to a run: a new one, or one that was saved."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from numformer.model import Transformer
+from numformer.support.errors import InputError
+from numformer.tasks.translation.batches import Corpus, Pairs, hold_out
+from numformer.tasks.translation.presets import DEFAULT_PRESET, Preset, recipe_for
+from numformer.text import Tokenizer
+from numformer.training.budget import Budget
+from numformer.training.folder import RunFolder
+from numformer.training.run import Plan, Run, refuse_changes
+from numformer.training.trainer import useful_shards
+from numformer.weights import model_file
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. None means the default or, when resuming, the same as before."""
+
+    pairs: Pairs
+    valid_pairs: Pairs | None = None
+    preset: str | None = None
+    budget: Budget | None = None
+    seed: int | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def split(self, seed: int) -> tuple[Pairs, Pairs]:
+        if self.valid_pairs is None:
+            return hold_out(self.pairs, seed)
+        return self.pairs, self.valid_pairs
+
+    def fingerprints(self) -> dict[str, str]:
+        held_out = self.valid_pairs is None
+        return {
+            "training data": _fingerprint(self.pairs),
+            "validation data": "held out" if held_out else _fingerprint(self.valid_pairs or []),
+        }
+
+
+def start(request: Request) -> Run:
+    preset, seed = request.preset or DEFAULT_PRESET, request.seed or 0
+    recipe = recipe_for(preset, len(request.pairs)).changed(**request.settings)
+    texts = (text for pair in request.split(seed)[0] for text in pair)
+    tokenizer = Tokenizer.learn(texts, recipe.merges)
+    config = recipe.config(len(tokenizer))
+    model_file.check_size(config)
+    budget = request.budget or Budget("epochs", recipe.default_epochs)
+    shards = useful_shards(recipe.batch_tokens, config.d_model)
+    plan = Plan(preset, recipe, budget, seed, shards, request.fingerprints())
+    return _run(plan, request, Transformer(config, rng=seed), tokenizer)
+
+
+def resume(request: Request, folder: RunFolder) -> Run:
+    saved = model_file.read(folder.model, with_run=True)
+    if saved.run is None:
+        raise InputError(f"{folder.model} holds a model only, with no run to resume")
+    with model_file.blaming(folder.model):
+        recipe, budget = Preset.of(saved.run["recipe"]), Budget(**saved.run["budget"])
+        plan = replace(Plan(**saved.run), recipe=recipe, budget=budget)
+    asked = {"--preset": request.preset, "--seed": request.seed} | request.fingerprints()
+    refuse_changes(folder, plan.choices(), asked | recipe.changed(**request.settings).settings())
+    run = _run(plan, request, saved.model, saved.tokenizer)
+    run.restore(folder, saved.run_arrays, request.budget)
+    return run
+
+
+def _run(plan: Plan, request: Request, model: Transformer, tokenizer: Tokenizer) -> Run:
+    max_length = model.config.max_length
+    data, valid = (Corpus(pairs, tokenizer, max_length) for pairs in request.split(plan.seed))
+    if not data:
+        raise InputError(
+            f"no pair is shorter than max_length={max_length} tokens; "
+            "put one sentence on each line, or raise it with --set max_length=N"
+        )
+    return Run(plan, model, tokenizer, data, valid)
+
+
+def _fingerprint(pairs: Pairs) -> str:
+    digest = hashlib.sha256()
+    for pair in pairs:
+        digest.update(json.dumps(pair).encode())
+    return f"{len(pairs):,} pairs with hash {digest.hexdigest()[:12]}"

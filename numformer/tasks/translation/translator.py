@@ -1,0 +1,157 @@
+"""Text in, text out."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from numformer.core import Array
+from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
+from numformer.decoding.search import NEVER_WRITTEN
+from numformer.model import Transformer
+from numformer.support.errors import InputError
+from numformer.support.special_tokens import END_ID, START_ID
+from numformer.support.threads import in_threads
+from numformer.swap import replicate
+from numformer.text import Tokenizer
+from numformer.text.padding import pad
+from numformer.text.tokenizer import BYTE_IDS
+from numformer.weights import model_file
+
+PACKAGED_MODEL = Path(__file__).parents[2] / "pretrained" / "en-de.npz"
+LENGTH_PENALTY = 1.5  # chosen on Multi30k's validation set; at 1, translations are 7% too short
+# Every character of the training text has a token of its own, so output never needs the byte
+# tokens, and without them it is always well-formed.
+_BANNED = (*NEVER_WRITTEN, *BYTE_IDS)
+_TOKENS_PER_BATCH = 4096  # source tokens, times the beam
+
+
+@dataclass(frozen=True)
+class AttentionMaps:
+    """Where the model looked while it translated one sentence."""
+
+    translation: str
+    source_tokens: list[str]
+    decoder_input_tokens: list[str]  # the start token, then the translation
+    target_tokens: list[str]  # the translation, then the end token
+    weights: dict[str, list[Array]]  # "encoder", "decoder", "cross": one (H, Q, K) for each layer
+
+    def labels(self, kind: str) -> tuple[list[str], list[str]]:
+        """The query and key tokens of a map. A decoder's query is named by the token it writes."""
+        return {
+            "encoder": (self.source_tokens, self.source_tokens),
+            "decoder": (self.target_tokens, self.decoder_input_tokens),
+            "cross": (self.target_tokens, self.source_tokens),
+        }[kind]
+
+
+class Translator:
+    """A model together with its tokenizer."""
+
+    def __init__(self, model: Transformer, tokenizer: Tokenizer) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+
+    def translate(
+        self,
+        sentences: Iterable[str],
+        beam_size: int = 5,
+        *,
+        length_penalty: float = LENGTH_PENALTY,
+        cache: bool = True,
+    ) -> list[str]:
+        """One line of text for each sentence. A beam of 1 is greedy search.
+
+        A blank sentence gives an empty one. One that is too long is cut short, with a warning.
+        """
+        if isinstance(sentences, str):
+            raise TypeError("translate takes a list of sentences: write translate([text])")
+        sources = [self._encode(sentence) for sentence in sentences]
+        return [
+            self._decode(ids) for ids in self._search(sources, beam_size, length_penalty, cache)
+        ]
+
+    def attention(self, sentence: str, beam_size: int = 5) -> AttentionMaps:
+        """Translate one sentence, and return every layer's attention weights for it."""
+        source = self._encode(sentence)
+        if source == [END_ID]:
+            raise InputError("the sentence is blank, so there is no attention to show")
+        (written,) = self._search([source], beam_size, LENGTH_PENALTY, cache=True)
+        target = [*written, END_ID][: self.model.config.max_length]
+        decoder_input = [START_ID, *target[:-1]]
+        model = replicate(self.model, share_gradients=True).eval()
+        model.forward(pad([source]), pad([decoder_input]))
+        return AttentionMaps(
+            translation=self._decode(written),
+            source_tokens=self.tokenizer.pieces(source),
+            decoder_input_tokens=self.tokenizer.pieces(decoder_input),
+            target_tokens=self.tokenizer.pieces(target),
+            weights={
+                kind: [weights[0] for weights in layers]
+                for kind, layers in model.attention_weights().items()
+            },
+        )
+
+    def save(self, path: str | PathLike[str], *, float16: bool = False) -> None:
+        """Write one file that `load` reads. With `float16` it is under half the size."""
+        contents = model_file.Saved(self.model, self.tokenizer)
+        model_file.write(Path(path), contents, float16=float16)
+
+    def _encode(self, sentence: str) -> list[int]:
+        sentence = unicodedata.normalize("NFC", sentence).strip()  # as the training text was
+        ids = self.tokenizer.encode(sentence)
+        room = self.model.config.max_length - 1
+        if len(ids) > room:
+            warnings.warn(
+                f"the sentence that begins {sentence[:30]!r} is too long: it has {len(ids):,} "
+                f"tokens, and only the first {room} are translated; put each sentence on a line "
+                "of its own",
+                stacklevel=3,
+            )
+        return [*ids[:room], END_ID]
+
+    def _decode(self, ids: list[int]) -> str:
+        return " ".join(self.tokenizer.decode(ids).splitlines()).strip()
+
+    def _search(
+        self, sources: list[list[int]], beam_size: int, length_penalty: float, cache: bool
+    ) -> list[list[int]]:
+        if beam_size < 1:
+            raise InputError(f"the beam size must be at least 1, not {beam_size}")
+        stepper_class = CachedStepper if cache else UncachedStepper
+
+        def search(batch: list[int]) -> list[list[int]]:
+            stepper = stepper_class(self.model, pad([sources[i] for i in batch]))
+            limits = [min(2 * len(sources[i]) + 10, self.model.config.max_length) for i in batch]
+            if beam_size == 1:
+                return greedy_search(stepper, limits, banned=_BANNED)
+            return beam_search(
+                stepper, limits, beam_size, length_penalty=length_penalty, banned=_BANNED
+            )
+
+        batches: list[list[int]] = []  # indices of sentences of similar length
+        for index in sorted(range(len(sources)), key=lambda i: -len(sources[i])):
+            if sources[index] == [END_ID]:
+                continue
+            width = len(sources[batches[-1][0]]) * beam_size if batches else 0
+            if not batches or (len(batches[-1]) + 1) * width > _TOKENS_PER_BATCH:
+                batches.append([])
+            batches[-1].append(index)
+        outputs: list[list[int]] = [[] for _ in sources]
+        for batch, results in zip(batches, in_threads(search, batches), strict=True):
+            for index, ids in zip(batch, results, strict=True):
+                outputs[index] = ids
+        return outputs
+
+
+def load(path: str | PathLike[str] | None = None) -> Translator:
+    """Open a run folder or a model file; by default, the packaged English-German model."""
+    file = PACKAGED_MODEL if path is None else Path(path)
+    if file.is_dir():
+        file /= model_file.FILE_NAME
+    if not file.exists():
+        raise InputError(f"there is no model at {file}; give the --out folder of `numformer train`")
+    contents = model_file.read(file)
+    return Translator(contents.model.eval(), contents.tokenizer)

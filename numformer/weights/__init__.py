@@ -1,0 +1,1 @@
+"""Weights on disk and in other libraries: our model file, and PyTorch's layout."""

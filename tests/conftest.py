@@ -1,0 +1,38 @@
+import pytest
+
+from numformer.cli import main
+from numformer.exercises.marking.grader import Grader
+from numformer.exercises.running.runner import Limits, Runner
+from numformer.exercises.syllabus import file_name
+
+
+@pytest.fixture(scope="session")
+def runner():
+    with Runner(Limits(seconds=120)) as shared:  # no mark here should depend on a busy machine
+        yield shared
+
+
+@pytest.fixture
+def grade(runner, tmp_path):
+    """Marks this text as the file of an exercise."""
+
+    def grade(name, source, *, student="", diagnose=False, runner=runner):
+        path = tmp_path / file_name(name)
+        path.write_bytes(source.encode() if isinstance(source, str) else source)
+        grader = Grader(runner, student=student)
+        result = grader.grade(name, path)
+        return grader.diagnosed(result) if diagnose else result
+
+    return grade
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs `numformer ...` in an empty folder. Returns the status, and all that was printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, "".join(capsys.readouterr())
+
+    return command

@@ -1,0 +1,77 @@
+"""Whatever a file does, it costs that exercise only."""
+
+import sys
+
+import pytest
+
+from numformer.exercises.marking import feedback
+from numformer.exercises.running.runner import CAN_FORK, Limits, Runner
+from tests.exercises.attempts import BROKEN, ENDLESS, filled, right
+
+
+def assert_fails_alone(grade, source, message, **options):
+    result = grade("relu", source, **options)
+    assert "passed" not in feedback.status(result)
+    assert message in feedback.details(result)
+    assert len(feedback.details(result)) < 3000
+
+
+@pytest.mark.parametrize("kind", BROKEN)
+def test_a_broken_file(kind, grade, capfd):
+    assert_fails_alone(grade, *BROKEN[kind])
+    assert grade("softmax", right("softmax")).passed
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("source", [b"\xff\xfe\x00x", b"x = '\xe9'", b"(" * 10_000])
+def test_a_file_that_is_not_python(source, grade):
+    assert_fails_alone(grade, source, "Error")
+
+
+@pytest.mark.parametrize("kind", ENDLESS)
+def test_an_endless_file(kind, grade):
+    with Runner(Limits(seconds=0.3)) as runner:
+        assert_fails_alone(grade, *ENDLESS[kind], runner=runner)
+        runner.limits = Limits(seconds=120)
+        assert grade("relu", right("relu"), runner=runner).passed
+
+
+@pytest.mark.parametrize("fault", ["import os; os._exit(1)", "exit()", "input()"])
+def test_a_fault_in_backward_leaves_forwards_marks(fault, grade):
+    result = grade("relu", filled("relu", ["return np.maximum(x, 0)", fault]))
+    assert feedback.status(result) == "forward passed, backward FAILED"
+
+
+def test_a_right_answer_may_print_and_leave_a_thread_running(grade):
+    source = right("relu").replace("self.on = x", "print('x' * 10**6); self.on = x")
+    source += "import threading, time\nthreading.Thread(target=time.sleep, args=[999]).start()\n"
+    assert grade("relu", source).passed
+
+
+def test_files_that_it_writes_are_thrown_away(grade, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert grade("relu", right("relu") + "open('litter.txt', 'w').close()\n").passed
+    assert [path.name for path in tmp_path.iterdir()] == ["03_relu.py"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits memory")
+def test_the_memory_limit(grade):
+    assert_fails_alone(grade, right("relu") + "big = np.empty(2**30, bool)\n", "out of memory")
+    assert grade("relu", right("relu") + "fine = np.empty(2**28, bool)\n").passed
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="there is no server without fork")
+def test_a_server_that_died_is_replaced(grade):
+    with Runner(Limits(seconds=120)) as runner:
+        assert grade("relu", right("relu"), runner=runner).passed
+        runner._server.kill()
+        runner._server.wait()
+        assert grade("relu", right("relu"), runner=runner).passed
+
+
+def test_without_fork_as_on_windows(grade, monkeypatch):
+    monkeypatch.setattr("numformer.exercises.running.runner.CAN_FORK", False)
+    assert grade("relu", right("relu")).passed
+    assert_fails_alone(grade, *BROKEN["input"])
+    monkeypatch.setattr("numformer.exercises.running.runner._START_SECONDS", 0)
+    assert_fails_alone(grade, *ENDLESS["endless loop"], runner=Runner(Limits(seconds=0.2)))

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+import numformer as nf
+from numformer.tasks.translation.translator import PACKAGED_MODEL
+from numformer.text import Tokenizer
+from numformer.text.tokenizer import BYTE_IDS
+from tests.builders import small_model
+
+SENTENCES = ["A dog runs.", "", "Two women are sitting on a bench in the park.", " \t", "A boy."]
+
+
+@pytest.fixture(scope="module")
+def packaged():
+    return nf.load()
+
+
+def test_the_packaged_model_is_small_and_translates(packaged):
+    assert PACKAGED_MODEL.stat().st_size < 8_000_000
+    assert packaged.translate(SENTENCES[2:3]) == ["Zwei Frauen sitzen auf einer Bank im Park."]
+
+
+@pytest.mark.parametrize("beam_size", [1, 5])
+def test_blanks_keep_their_place_and_neither_batch_nor_cache_matters(packaged, beam_size):
+    together = packaged.translate(SENTENCES, beam_size)
+    assert [bool(line) for line in together] == [True, False, True, False, True]
+    assert together == [packaged.translate([s], beam_size, cache=False)[0] for s in SENTENCES]
+    assert packaged.translate(SENTENCES * 40, beam_size) == together * 40
+
+
+def test_misuse_is_explained(packaged):
+    with pytest.raises(TypeError, match="list"):
+        packaged.translate("A dog runs.")
+    with pytest.raises(ValueError, match="beam size"):
+        packaged.translate(SENTENCES, beam_size=0)
+
+
+def test_attention_maps_fit_their_labels(packaged):
+    maps = packaged.attention("A dog runs.")
+    assert maps.source_tokens == [" A", " dog", " runs", ".", "</s>"]
+    assert "".join(maps.target_tokens) == f" {maps.translation}</s>"
+    for kind, layers in maps.weights.items():
+        assert layers[0].shape[1:] == tuple(map(len, maps.labels(kind)))
+        assert np.allclose(layers[-1].sum(-1), 1, atol=1e-5)
+
+
+def test_output_is_one_well_formed_line_whatever_the_model_prefers():
+    tokenizer = Tokenizer.learn(["a\nb"], 0)
+    model = small_model(vocab_size=len(tokenizer))
+    model.output.bias.value[BYTE_IDS[0xC3]] = 99
+    model.output.bias.value[tokenizer.encode("a\n")[1:]] = 20
+    (line,) = nf.Translator(model, tokenizer).translate(["ab"])
+    assert set(line) <= {"a", " "}
