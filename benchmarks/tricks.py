@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_limits
 import numformer as nf
 from benchmarks.step import SHAPES, config_of, random_batch
 from numformer.layers.sums import as_rows
-from numformer.training import worker
+from numformer.model import stock
+from numformer.training import shards, worker
 
 
 def linear_forward(self, x):
@@ -34,9 +35,12 @@ def in_every_layer(**functions):
 
 
 WITHOUT = {
-    "a shard for each thread": [(nf.Trainer, "_workers_for", lambda self, _: self._workers[:1])],
+    "a shard for each thread": [(shards, "useful_shards", lambda *_: 1)],
     "logits a few rows at a time": [(worker, "MIN_LOGIT_ROWS", 10**9)],
-    "2-D products in Linear.forward": [(nf.Linear, "forward", linear_forward)],
+    "2-D products in Linear.forward": [
+        (nf.Linear, "forward", linear_forward),
+        (stock, "is_library_class", lambda _: True),
+    ],
     "the sums of `sums.py`": in_every_layer(
         row_sum=lambda x: x.sum(-1, keepdims=True),
         row_max=lambda x: x.max(-1, keepdims=True),
@@ -50,9 +54,9 @@ WITHOUT = {
 }
 
 
-def step_of(shape: str, shards: int | None = None):
+def step_of(shape: str, count: int | None = None):
     model = nf.Transformer(config_of(shape), rng=0)
-    trainer = nf.Trainer(model, nf.Adam(model.parameters(), 1e-4), 0.1, shards=shards)
+    trainer = nf.Trainer(model, nf.Adam(model.parameters(), 1e-4), 0.1, shards=count)
     (batch,) = random_batch(shape, *SHAPES[shape][-2:])
     return lambda: trainer.step(*batch)
 
@@ -62,6 +66,7 @@ def seconds(step, replacements=()) -> float:
     with ExitStack() as stack:
         for replacement in replacements:
             stack.enter_context(patch.object(*replacement))
+        step()  # the Trainer may have to make its replicas again
         start, steps = time.perf_counter(), 0
         while time.perf_counter() - start < 0.25:
             step()
@@ -71,7 +76,7 @@ def seconds(step, replacements=()) -> float:
 
 def shares_by_file(shape: str) -> str:
     """One thread's time, by the file in which it is spent."""
-    step, profile = step_of(shape, shards=2), cProfile.Profile()
+    step, profile = step_of(shape, count=2), cProfile.Profile()
     with patch("numformer.support.threads.core_count", lambda: 1), threadpool_limits(1):
         step()
         for _ in range(3):

@@ -5,8 +5,10 @@ from numformer.gradcheck import assert_gradients, check_function, check_gradient
 from numformer.layers import CrossEntropy, LayerNorm, Linear, MultiHeadAttention
 from numformer.model import Transformer, TransformerConfig
 from numformer.optim import SGD, Adam
+from numformer.recording import record
 from numformer.swap import swap_layers
-from numformer.tasks.translation.translator import Translator, load
+from numformer.tasks.loading import load, save
+from numformer.tasks.translation.translator import Translator
 from numformer.text.reading import read_pairs
 from numformer.training import Trainer
 
@@ -30,5 +32,7 @@ __all__ = [
     "check_gradients",
     "load",
     "read_pairs",
+    "record",
+    "save",
     "swap_layers",
 ]

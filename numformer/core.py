@@ -14,18 +14,20 @@ The gradient of the loss with respect to `x` is called `d_x`, and has the shape 
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from numformer.support.checks import check_shapes
+from numformer.support.objects import contents, deep_copy, is_holder
 
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | None
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
+PASSING = ("training", "_remembered", "_output_shape")  # attributes that are no part of a layer
+_HOLD_NOTHING = (float, int, type(None), np.ndarray)
 
 
 class Parameter:
@@ -44,11 +46,12 @@ class Layer:
     """One step of a computation, which also knows its own derivative.
 
     A subclass writes `forward` and `backward`, and holds its Parameters and child layers as
-    attributes, or in lists. Everything else here finds them by looking at those attributes.
+    attributes, or in lists, dicts or helper objects. Everything else here finds them there.
     """
 
     training: bool = True
     _remembered: tuple[Any, ...] | None = None
+    _output_shape: tuple[int, ...] | None = None
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
         """Compute the output. Masks and other options are keyword-only."""
@@ -58,9 +61,15 @@ class Layer:
         """Add into each `Parameter.grad`, and return one gradient per floating-point input."""
         raise NotImplementedError(f"{type(self).__name__} has no backward method")
 
-    def remember(self, *values: Any) -> None:
-        """Keep what `backward` will need. Plain attributes work too, without the safety net."""
-        self._remembered = values
+    def __call__(self, *inputs: Any, **options: Any) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} is no function: write layer.forward(x)")
+
+    def remember(self, *values: Any, shape: tuple[int, ...] | None = None) -> None:
+        """Keep what `backward` will need. Plain attributes work too, without the safety net.
+
+        `shape` is the output's, for a backward that checks its gradient and has no other source.
+        """
+        self._remembered, self._output_shape = values, shape
 
     def recall(self) -> tuple[Any, ...]:
         """Hand back what `forward` remembered, once, so that its memory can be freed."""
@@ -108,44 +117,52 @@ class Layer:
 
     def astype(self: AnyLayer, dtype: DTypeLike) -> AnyLayer:
         """An independent copy whose Parameters have this dtype. Tied ones stay tied."""
-        twin = copy.deepcopy(self)
-        for parameter in twin.parameters():
-            parameter.value = parameter.value.astype(dtype)
-            parameter.grad = parameter.grad.astype(dtype)
-        return twin
+        arrays = [array for p in self.parameters() for array in (p.value, p.grad)]
+        return deep_copy(self, {id(array): array.astype(dtype) for array in arrays})
 
     def __repr__(self) -> str:
         return "\n".join(_tree(self, "", set()))
 
 
-def parts(layer: Layer) -> Iterator[tuple[str, Layer | Parameter]]:
+def parts(layer: Layer) -> list[tuple[str, Layer | Parameter]]:
     """The Parameters and child layers that `layer` holds directly."""
+    found: list[tuple[str, Layer | Parameter]] = []
+    holders: list[tuple[str, object]] = [("", layer)]
+    seen = set()
 
-    def search(name: str, held: object) -> Iterator[tuple[str, Layer | Parameter]]:
-        if isinstance(held, Layer | Parameter):
-            yield name, held
-        elif isinstance(held, list | tuple | dict):
-            for key, item in held.items() if isinstance(held, dict) else enumerate(held):
-                yield from search(f"{name}.{key}", item)
+    def search(prefix: str, held: object) -> None:
+        for key, item in contents(held):
+            if isinstance(item, (Layer, Parameter)):
+                found.append((f"{prefix}{key}", item))
+            elif (
+                key != "_remembered"
+                and not isinstance(item, _HOLD_NOTHING)
+                and id(item) not in seen
+            ):
+                seen.add(id(item))
+                if is_holder(item):  # last, so that what is also held directly has that name
+                    holders.append((f"{prefix}{key}.", item))
+                else:
+                    search(f"{prefix}{key}.", item)
 
-    for name, held in vars(layer).items():
-        if name != "_remembered":
-            yield from search(name, held)
+    for prefix, holder in holders:
+        search(prefix, holder)
+    return found
 
 
-def walk(root: Layer) -> Iterator[tuple[str, Layer | Parameter]]:
+def walk(root: Layer) -> list[tuple[str, Layer | Parameter]]:
     """Everything below `root`, depth first, each object once, with its dotted path."""
-    seen = {id(root)}
+    found: dict[int, tuple[str, Layer | Parameter]] = {}
 
-    def visit(layer: Layer, prefix: str) -> Iterator[tuple[str, Layer | Parameter]]:
+    def visit(layer: Layer, prefix: str) -> None:
         for name, part in parts(layer):
-            if id(part) not in seen:
-                seen.add(id(part))
-                yield prefix + name, part
+            if part is not root and id(part) not in found:
+                found[id(part)] = (prefix + name, part)
                 if isinstance(part, Layer):
-                    yield from visit(part, f"{prefix}{name}.")
+                    visit(part, f"{prefix}{name}.")
 
-    return visit(root, "")
+    visit(root, "")
+    return list(found.values())
 
 
 def named_layers(root: Layer) -> list[tuple[str, Layer]]:

@@ -2,15 +2,17 @@
 
 import ast
 import graphlib
+import os
 import re
+import warnings
 
 import pytest
 
-from tests.builders import ROOT
+from tests.builders import DATA, ROOT, start_command
 
 # Each part imports only from itself and the parts before it.
 ORDER = """
-    support core recording swap
+    support core swap recording
     layers optim text plots
     gradcheck.replay gradcheck.measure gradcheck.explain gradcheck
     model decoding weights interop training tasks __init__
@@ -51,6 +53,32 @@ def test_no_part_imports_a_later_one_or_anothers_private_name():
 def test_there_is_no_cycle_of_imports():
     graph = {module: {imported for imported, _ in imports_of(module)} for module in MODULES}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_the_page_on_ones_own_layers_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "your-own.md").read_text(encoding="utf-8")
+    names = {"__name__": "__main__"}
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert (names["loaded"].forward(names["x"]).argmax(axis=1) == names["labels"]).mean() > 0.9
+
+
+def test_numpy_alone_is_enough_for_the_library_the_checker_and_the_exercises(tmp_path):
+    only_numpy = tmp_path / "only_numpy"
+    only_numpy.mkdir()
+    for name in ("matplotlib", "pooch", "sacrebleu", "threadpoolctl", "tqdm"):
+        (only_numpy / f"{name}.py").write_text("raise ImportError")
+    environment = {"PYTHONPATH": f"{only_numpy}{os.pathsep}{ROOT}"}
+    solved = DATA / "releases" / "b8f3e1c" / "solved"
+    for arguments, said in [
+        (["gradcheck", "linear"], "1 of 1 passed"),
+        (["exercises", "check", "adam", "--dir", solved], "adam: passed"),
+        (["translate", "A dog runs."], "Ein Hund"),
+    ]:
+        out, errors = start_command(*arguments, environment=environment, text=True).communicate()
+        assert said in out, errors
 
 
 def test_the_api_pages_examples_run():

@@ -42,7 +42,7 @@ if ! python3 -c 'import ensurepip' 2>/dev/null; then
 fi
 venv="$(cd "$(dirname "$0")" && pwd)/venv"
 python3 -m venv "$venv"
-"$venv/bin/python" -m pip install "numpy>=1.26" "threadpoolctl>=3.1"
+"$venv/bin/python" -m pip install "numpy>=1.26"
 """
 _RUN = """\
 #!/usr/bin/env bash

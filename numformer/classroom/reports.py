@@ -56,7 +56,7 @@ def letter(marked: Marked) -> str:
         name = result.exercise.name
         score = f"{marked.points(result):g} / {course.points[name]:g}"
         rows.append(f"{name:21}{score:>11}   {feedback.status(result)}")
-        if feedback.status(result) != MISSING and (details := feedback.details(result)):
+        if not result.is_all(MISSING) and (details := feedback.details(result)):
             title = f"{name} (see {result.exercise.tutorial})"
             explanations.append(f"{title}\n{'-' * len(title)}\n{details}")
     heading += [f"Note: {marked.remark}."] * bool(marked.remark)
@@ -105,7 +105,7 @@ def _pass_counts(course: Course, marked: Sequence[Marked]) -> list[str]:
         parts = exercise_named(name).parts
         counts = [str(sum(r.marks[part].state == PASSED for r in results)) for part in parts]
         forward, backward = counts if len(parts) == 2 else ("-", "-")
-        untried = sum(feedback.status(result) in (MISSING, NOT_STARTED) for result in results)
+        untried = sum(result.is_all(MISSING, NOT_STARTED) for result in results)
         passed = sum(result.passed for result in results)
         lines.append(f"{name:21}{passed:5}{forward:>9}{backward:>10}{untried:12}")
     return lines

@@ -4,7 +4,7 @@ import argparse
 
 from numformer import plots
 from numformer.cli._shared import note
-from numformer.tasks.translation.translator import load
+from numformer.tasks.loading import load_translator
 
 _TITLES = {
     "cross": "Cross-attention: where each written token (row) looked in the source",
@@ -14,7 +14,7 @@ _TITLES = {
 
 
 def run(args: argparse.Namespace) -> int:
-    maps = load(args.model).attention(args.text, args.beam_size)
+    maps = load_translator(args.model).attention(args.text, args.beam_size)
     figure = plots.attention_grid(
         maps.weights[args.kind], *maps.labels(args.kind), title=_TITLES[args.kind]
     )

@@ -6,13 +6,13 @@ from numformer.cli._shared import (
     names_multi30k,
     read_and_describe,
 )
-from numformer.tasks.translation.translator import load
+from numformer.tasks.loading import load_translator
 from numformer.text import multi30k
 from numformer.text.scoring import score
 
 
 def run(args: argparse.Namespace) -> int:
-    translator = load(args.model)
+    translator = load_translator(args.model)
     files = [args.file, args.target_file]
     if names_multi30k(args):
         files = multi30k.files(multi30k.TEST_SPLIT)

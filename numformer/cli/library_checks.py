@@ -9,7 +9,7 @@ import numpy as np
 
 from numformer import layers, model
 from numformer.core import Array, Layer
-from numformer.gradcheck.cases import Case, check_file
+from numformer.gradcheck.cases import Case, case, check_file
 from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
 
@@ -74,77 +74,71 @@ class Bench:
         )
 
 
-def _case(layer: Layer, *inputs: Any, **options: Any) -> Case:
-    return Case(layer, inputs, options)
-
-
 def _attention(b: Bench) -> Case:
     query = b.per_head(b.sizes.target, b.width)
     key, value = b.per_head(b.sizes.source, b.width), b.per_head(b.sizes.source, b.sizes.d_ff)
     layer = layers.ScaledDotProductAttention(0.2, rng=b.rng)
-    return _case(layer, query, key, value, hide=b.hide_source)
+    return case(layer, query, key, value, hide=b.hide_source)
 
 
 def _add_norm(b: Bench, arrangement: type[layers.PostNorm | layers.PreNorm]) -> Case:
     layer = arrangement(layers.CrossAttention(b.heads()), b.width, dropout=0.2, rng=b.rng)
-    return _case(layer, b.target, b.source, hide=b.hide_source)
+    return case(layer, b.target, b.source, hide=b.hide_source)
 
 
 def _decoding(b: Bench, layer: Layer) -> Case:
-    return _case(layer, b.target, b.source, hide=b.hide_future, hide_memory=b.hide_source)
+    return case(layer, b.target, b.source, hide=b.hide_future, hide_memory=b.hide_source)
 
 
 def whole_model(b: Bench, **choices: Any) -> Case:
-    return _case(model.Transformer(b.config(**choices), b.rng), b.source_ids, b.target_ids)
+    return case(model.Transformer(b.config(**choices), b.rng), b.source_ids, b.target_ids)
 
 
 COMPONENTS: dict[str, Callable[[Bench], Case]] = {
-    "identity": lambda b: _case(layers.Identity(), b.source),
-    "linear": lambda b: _case(layers.Linear(b.width, b.sizes.d_ff, rng=b.rng), b.source),
-    "embedding": lambda b: _case(
+    "identity": lambda b: case(layers.Identity(), b.source),
+    "linear": lambda b: case(layers.Linear(b.width, b.sizes.d_ff, rng=b.rng), b.source),
+    "embedding": lambda b: case(
         layers.Embedding(b.sizes.vocab, b.width, scale=b.width**0.5, rng=b.rng), b.source_ids
     ),
-    "sinusoidal-positions": lambda b: _case(
+    "sinusoidal-positions": lambda b: case(
         layers.SinusoidalPositions(b.sizes.source + 2, b.width), b.source, start=1
     ),
-    "learned-positions": lambda b: _case(
+    "learned-positions": lambda b: case(
         layers.LearnedPositions(b.sizes.source + 2, b.width, rng=b.rng), b.source, start=1
     ),
-    "relu": lambda b: _case(layers.ReLU(), b.source),
-    "softmax": lambda b: _case(
+    "relu": lambda b: case(layers.ReLU(), b.source),
+    "softmax": lambda b: case(
         layers.Softmax(), b.per_head(b.sizes.target, b.sizes.source), hide=b.hide_source
     ),
-    "dropout": lambda b: _case(layers.Dropout(0.3, rng=b.rng), b.source),
-    "layer-norm": lambda b: _case(layers.LayerNorm(b.width), b.source),
+    "dropout": lambda b: case(layers.Dropout(0.3, rng=b.rng), b.source),
+    "layer-norm": lambda b: case(layers.LayerNorm(b.width), b.source),
     "attention": _attention,
-    "multi-head-attention": lambda b: _case(
+    "multi-head-attention": lambda b: case(
         b.heads(), b.target, b.source, b.normal(*b.source.shape), hide=b.hide_source
     ),
-    "self-attention": lambda b: _case(
-        layers.SelfAttention(b.heads()), b.target, hide=b.hide_future
-    ),
-    "cross-attention": lambda b: _case(
+    "self-attention": lambda b: case(layers.SelfAttention(b.heads()), b.target, hide=b.hide_future),
+    "cross-attention": lambda b: case(
         layers.CrossAttention(b.heads()), b.target, b.source, hide=b.hide_source
     ),
-    "feed-forward": lambda b: _case(
+    "feed-forward": lambda b: case(
         layers.FeedForward(b.width, b.sizes.d_ff, dropout=0.2, rng=b.rng), b.source
     ),
     "post-norm": lambda b: _add_norm(b, layers.PostNorm),
     "pre-norm": lambda b: _add_norm(b, layers.PreNorm),
-    "output-projection": lambda b: _case(
+    "output-projection": lambda b: case(
         layers.OutputProjection(b.width, b.sizes.vocab, rng=b.rng), b.target
     ),
-    "cross-entropy": lambda b: _case(
+    "cross-entropy": lambda b: case(
         layers.CrossEntropy(0.1), b.normal(*b.target_ids.shape, b.sizes.vocab), b.target_ids
     ),
-    "token-input": lambda b: _case(
+    "token-input": lambda b: case(
         model.TokenInput(b.sizes.vocab, b.config(), rng=b.rng), b.source_ids
     ),
-    "encoder-layer": lambda b: _case(
+    "encoder-layer": lambda b: case(
         model.EncoderLayer(b.config(), rng=b.rng), b.source, hide=b.hide_source
     ),
     "decoder-layer": lambda b: _decoding(b, model.DecoderLayer(b.config(), rng=b.rng)),
-    "encoder": lambda b: _case(
+    "encoder": lambda b: case(
         model.Encoder(b.config(norm="pre"), rng=b.rng), b.source, hide=b.hide_source
     ),
     "decoder": lambda b: _decoding(b, model.Decoder(b.config(), rng=b.rng)),

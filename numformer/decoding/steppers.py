@@ -4,10 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
-from numformer.core import Array, Layer, named_layers
-from numformer.layers import CrossAttention, SelfAttention, look_ahead_mask, padding_mask
+from numformer.core import Array, Layer
+from numformer.layers import look_ahead_mask, padding_mask
 from numformer.model import Transformer
-from numformer.swap import replicate
+from numformer.model.stock import is_stock
+from numformer.recording import is_recorded
+from numformer.swap import in_eval_mode, replicate
 
 
 class Stepper(Protocol):
@@ -20,44 +22,44 @@ class Stepper(Protocol):
         """Carry on with these rows, in this order. A row may be repeated or left out."""
 
 
-class _Encoded:
-    """A private copy of the model, without dropout, that has read the source sentences."""
+class UncachedStepper:
+    """Runs the decoder over the whole prefix at every step. Slow, and plainly right.
+
+    Of a stock model it runs the encoder only once. Of any other, it calls `forward` itself.
+    """
 
     def __init__(self, model: Transformer, source_ids: Array) -> None:
-        self.model = replicate(model, share_gradients=True).eval()
-        self.hide_source = padding_mask(source_ids)
-        source = self.model.source_input.forward(source_ids)
-        self.memory = self.model.encoder.forward(source, hide=self.hide_source)
-
-    def next_logits(self, ids: Array, hide: Array | None) -> Array:
-        target = self.model.target_input.forward(ids)
-        decoded = self.model.decoder.forward(
-            target, self.memory, hide=hide, hide_memory=self.hide_source
-        )
-        return self.model.output.forward(decoded[:, -1])
-
-    def reorder(self, rows: Array) -> None:
-        self.memory, self.hide_source = self.memory[rows], self.hide_source[rows]
-
-
-class UncachedStepper(_Encoded):
-    """Runs the decoder over the whole prefix at every step. Slow, and plainly right."""
-
-    def __init__(self, model: Transformer, source_ids: Array) -> None:
-        super().__init__(model, source_ids)
+        recorded = is_recorded(model)
+        self.model = model if recorded else replicate(model, share_gradients=True).eval()
+        self.source_ids = np.asarray(source_ids)
         self.prefix = np.zeros((len(source_ids), 0), np.int64)
+        self.memory: Array | None = None
+        if is_stock(model) and not recorded:
+            source = self.model.source_input.forward(self.source_ids)
+            self.memory = self.model.encoder.forward(source, hide=padding_mask(self.source_ids))
 
     def step(self, ids: Array) -> Array:
         self.prefix = np.column_stack([self.prefix, ids])
-        return self.next_logits(self.prefix, look_ahead_mask(self.prefix.shape[1]))
+        hide = padding_mask(self.prefix) | look_ahead_mask(self.prefix.shape[1])
+        return self.next_logits(self.prefix, hide)
+
+    def next_logits(self, ids: Array, hide: Array | None) -> Array:
+        model = self.model
+        if self.memory is None:
+            with in_eval_mode(model):
+                return model.forward(self.source_ids, ids)[:, -1]
+        target, hide_source = model.target_input.forward(ids), padding_mask(self.source_ids)
+        decoded = model.decoder.forward(target, self.memory, hide=hide, hide_memory=hide_source)
+        return model.output.forward(decoded[:, -1])
 
     def reorder(self, rows: Array) -> None:
-        super().reorder(rows)
-        self.prefix = self.prefix[rows]
+        self.source_ids, self.prefix = self.source_ids[rows], self.prefix[rows]
+        if self.memory is not None:
+            self.memory = self.memory[rows]
 
 
-class CachedStepper(_Encoded):
-    """Runs the decoder on the newest token only.
+class CachedStepper(UncachedStepper):
+    """Runs the decoder on the newest token only, if the model is stock: see model/stock.py.
 
     Earlier tokens cannot see later ones, so their keys and values never change. Wrapping the key
     and value projections is enough to keep them; attention itself knows nothing of the cache.
@@ -65,17 +67,25 @@ class CachedStepper(_Encoded):
 
     def __init__(self, model: Transformer, source_ids: Array) -> None:
         super().__init__(model, source_ids)
-        self.model.target_input.positions = _Counting(self.model.target_input.positions)
         self.caches: list[_Cache] = []
-        for _, layer in named_layers(self.model.decoder):
-            if isinstance(layer, SelfAttention | CrossAttention):
-                for name in ("key", "value"):
-                    kind = _Appending if isinstance(layer, SelfAttention) else _ComputedOnce
-                    self.caches.append(kind(getattr(layer.heads, name)))
-                    setattr(layer.heads, name, self.caches[-1])
+        if self.memory is None:
+            return
+        self.model.target_input.positions = _Counting(self.model.target_input.positions)
+        for layer in self.model.decoder.layers:
+            for block, kind in [
+                (layer.self_attention, _Appending),
+                (layer.cross_attention, _ComputedOnce),
+            ]:
+                heads = vars(block.sublayer)["heads"]
+                heads.key, heads.value = kind(heads.key), kind(heads.value)
+                self.caches += [heads.key, heads.value]
 
     def step(self, ids: Array) -> Array:
-        logits = self.next_logits(ids[:, None], hide=None)  # there is no future to hide
+        if self.memory is None:
+            return super().step(ids)
+        self.prefix = np.column_stack([self.prefix, ids])
+        padding = padding_mask(self.prefix)  # there is no future to hide
+        logits = self.next_logits(self.prefix[:, -1:], padding if padding.any() else None)
         self.memory = self.memory[:, :0]  # now in the caches, so not worth reordering
         return logits
 

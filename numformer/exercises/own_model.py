@@ -1,7 +1,5 @@
-"""The demo's translator, built from a student's own code and trained by the plainest loop."""
+"""The demo's translator, built from a student's own code."""
 
-import io
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -15,20 +13,22 @@ from numformer.core import Array, named_layers
 from numformer.exercises.marking.feedback import status
 from numformer.exercises.marking.grader import Result
 from numformer.exercises.running import student_file
+from numformer.exercises.running.student_file import Printed
 from numformer.exercises.syllabus import NAMES, answers
 from numformer.exercises.syllabus.hunts import POOLS
 from numformer.layers import CrossEntropy
 from numformer.model import Transformer
-from numformer.optim import Adam, clip_gradients, linear_schedule
+from numformer.optim import Adam
 from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
+from numformer.swap import swapped_attributes
 from numformer.tasks.translation.batches import Corpus, Pairs
 from numformer.tasks.translation.presets import PRESETS
 from numformer.tasks.translation.translator import Translator
 from numformer.text import Tokenizer
 from numformer.text.bpe import merge_pair
 from numformer.text.tokenizer import BYTE_IDS
-from numformer.training.allocator import keep_freed_memory
+from numformer.training import Trainer
 
 # The demo's data and model. The demo trains with Muon, but Adam is what the student wrote.
 RECIPE = PRESETS["toy"].changed(
@@ -82,28 +82,19 @@ class OwnModel:
         return "\n".join([*lines, "", summary])
 
     def train(self, epochs: int, on_epoch: Callable[[int, float], None]) -> None:
-        keep_freed_memory()
         rng = np.random.default_rng(self.seed)
-        model, criterion = self.model.train(), self.criterion
-        parameters, step = model.parameters(), 0
         with self._running():
-            optimizer = self._version(Adam)(parameters, RECIPE.learning_rate)
+            optimizer = self._version(Adam)(self.model.parameters(), RECIPE.learning_rate)
+            trainer = Trainer(
+                self.model.train(), optimizer, clip_norm=RECIPE.clip_norm, criterion=self.criterion
+            )
         for epoch in range(1, epochs + 1):
             batches, losses = self.corpus.plan(RECIPE.batch_tokens, rng), []
             with self._running():
                 for rows in batches:
-                    source_ids, decoder_input_ids, target_ids = self.corpus.batch(rows)
-                    logits = model.forward(source_ids, decoder_input_ids)
-                    losses.append(float(criterion.forward(logits, target_ids)))
-                    model.zero_grad()
-                    model.backward(_first(criterion.backward(1.0)))
-                    if not math.isfinite(losses[-1] + clip_gradients(parameters, RECIPE.clip_norm)):
-                        raise FloatingPointError(f"NaN or infinity at step {step + 1}")
-                    done, step = step / (epochs * len(batches)), step + 1
-                    optimizer.lr = linear_schedule(
-                        step, done, RECIPE.learning_rate, RECIPE.warmup_steps
-                    )
-                    optimizer.step()
+                    done = trainer.steps / (epochs * len(batches))
+                    optimizer.lr = RECIPE.rate_at(trainer.steps + 1, done, self.config.d_model)
+                    losses.append(trainer.step(*self.corpus.batch(rows)))
             on_epoch(epoch, float(np.mean(losses)))
 
     def translate(self, sentences: Sequence[str], *, beam: bool = False) -> list[str]:
@@ -146,33 +137,16 @@ class OwnModel:
         library = [m for n, m in sys.modules.items() if n == "numformer" or n.startswith(_BUILDERS)]
         theirs = {id(ours): version for ours, version in self.theirs.items()}
         swaps = [
-            (module, name, value)
+            (module, name, theirs[id(value)])
             for module in [*library, *self.modules.values()]
             for name, value in vars(module).items()
             if id(value) in theirs
         ]
-        for module, name, value in swaps:
-            setattr(module, name, theirs[id(value)])
-        try:
-            with redirect_stdout(_Drain()), np.errstate(all="ignore"):
+        try:  # a print that was left in a layer would run a hundred thousand times
+            with swapped_attributes(swaps), redirect_stdout(Printed()), np.errstate(all="ignore"):
                 yield
         except (Exception, SystemExit) as error:
             raise InputError(
                 "the model stopped, though each part passed its own check. Here the arrays are "
                 f"larger, and in float32.\n{student_file.describe(error, self.folder)}"
             ) from None
-        finally:
-            for module, name, value in swaps:
-                setattr(module, name, value)
-
-
-class _Drain(io.TextIOBase):
-    """A print that was left in a layer would run a hundred thousand times."""
-
-    def write(self, text: str) -> int:
-        return len(text)
-
-
-def _first(gradients: Any) -> Any:
-    """A loss may return (d_logits, None), with None for the ids."""
-    return gradients[0] if isinstance(gradients, tuple | list) else gradients

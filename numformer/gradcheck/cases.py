@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from numformer.core import Layer
 from numformer.gradcheck.check import check_gradients
 from numformer.gradcheck.function import check_function
-from numformer.gradcheck.measure.gradients import describe_exception
 from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
+from numformer.support.tracebacks import describe_in_layer
 
 _EXAMPLE = "def cases(): yield MyLayer(), x"
 
@@ -25,6 +25,10 @@ class Case(NamedTuple):
 
     def check(self) -> Report:
         return check_gradients(self.layer, *self.inputs, **self.options)
+
+
+def case(layer: Layer, *inputs: Any, **options: Any) -> Case:
+    return Case(layer, inputs, options)
 
 
 def check_file(path: Path) -> Iterator[Report]:
@@ -56,11 +60,11 @@ def _read_cases(path: Path) -> list[tuple[Any, ...]]:
     except SyntaxError as error:
         raise InputError(f"{error.filename or path}, line {error.lineno}: {error.msg}") from None
     except (Exception, SystemExit) as error:
-        raise InputError(describe_exception(str(path), error)) from None
+        raise InputError(describe_in_layer(str(path), error)) from None
     if not cases:
         raise InputError(f"{path} must say what to check, as in `{_EXAMPLE}`")
-    for number, case in enumerate(cases, start=1):
-        if not _is_case(case):
+    for number, each in enumerate(cases, start=1):
+        if not _is_case(each):
             raise InputError(
                 f"case {number} of {path} must be a tuple of a Layer instance and its inputs, "
                 f"as in `{_EXAMPLE}`, or of a function, its gradient and their inputs"

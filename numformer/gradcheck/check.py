@@ -14,15 +14,14 @@ from numformer.gradcheck.explain.diagnose import diagnose
 from numformer.gradcheck.explain.evidence import Diagnosis, listed
 from numformer.gradcheck.explain.locate import Culprit, find_culprits, trace_wiring
 from numformer.gradcheck.measure.gradients import (
-    UNREPEATABLE,
     Measurement,
     look_closer,
     measure_gradients,
 )
-from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.passes import Replay
 from numformer.gradcheck.replay.rewind import random_state_kept, unseeded_generators_seeded
 from numformer.gradcheck.report import Report
+from numformer.support.arguments import copied
 from numformer.support.errors import InputError
 
 _SEED = 2718281828  # fixed, so that a report can be reproduced, and unlikely to be the user's own
@@ -40,10 +39,7 @@ def check_gradients(layer: Layer, /, *inputs: Any, **options: Any) -> Report:
             f"check_gradients needs an instance of a Layer subclass, not {found}. "
             "For a plain function there is check_function."
         )
-    report = _check(layer, inputs, options, seeded=False)
-    return (
-        _check(layer, inputs, options, seeded=True) if UNREPEATABLE in report.problems else report
-    )
+    return _check(layer, inputs, options, seeded=False)
 
 
 def assert_gradients(layer: Layer, /, *inputs: Any, **options: Any) -> None:
@@ -70,6 +66,8 @@ def _check(layer: Layer, inputs: Sequence[Any], options: Mapping[str, Any], seed
         else:
             report = replace(_investigate(result, rng), notes=tuple(circumstance))
         rows = tuple(comparison.row() for comparison in result.comparisons)
+    if not (result.repeatable or seeded):
+        return _check(layer, inputs, options, seeded=True)
     return replace(report, rows=rows, _sweep=partial(_sweep, result, seeded))
 
 
@@ -104,7 +102,7 @@ def _variations(result: Measurement, rng: np.random.Generator) -> Iterator[tuple
         earlier = replay.fresh_copy()
         earlier.move_inputs(checked, rng)
         variant.layer.forward(*earlier.current_inputs(), **earlier.options)
-        variant.layer.backward(*calling.copied(replay.arguments))
+        variant.layer.backward(*copied(replay.arguments))
 
     note = "The first pass is right, and this is the second: something is left over between calls."
     yield note, attempt(use_once)
@@ -146,7 +144,7 @@ def _investigate(result: Measurement, rng: np.random.Generator) -> Report:
 
 
 def _problems(result: Measurement, prefix: str) -> list[str]:
-    problems = [f"{change} in place." for change in result.first.modified]
+    problems = [f"{who} changed {what} in place." for who, what in result.first.modified]
     return [prefix + problem for problem in [*problems, result.obstacle] if problem]
 
 

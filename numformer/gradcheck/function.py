@@ -12,6 +12,7 @@ from numformer.core import Layer
 from numformer.gradcheck.check import check_gradients
 from numformer.gradcheck.replay import calling
 from numformer.gradcheck.report import Report
+from numformer.support.arguments import leaves
 from numformer.support.errors import InputError
 
 _UPSTREAM_NAME = re.compile("d_?(out|y|z|loss).*|g|grad.*|upstream.*")
@@ -71,7 +72,7 @@ def check_function(
 
 
 def _chain_rule(derivatives: Any, d_out: Any) -> Any:
-    parts = calling.leaves(derivatives)
+    parts = leaves(derivatives)
     if np.size(d_out) == 1:
         d_out = np.ravel(d_out)[0]
     elif any(part is not None and np.shape(part) not in ((), np.shape(d_out)) for part in parts):

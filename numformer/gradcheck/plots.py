@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from numformer.core import Array
-from numformer.gradcheck.measure.comparison import RELATIVE, Row
+from numformer.gradcheck.measure.arrays import RELATIVE
+from numformer.gradcheck.measure.comparison import Row
 
 _MOST_ROWS = 64
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from numformer.core import Array
 from numformer.gradcheck.explain.evidence import Diagnosis
-from numformer.gradcheck.measure.comparison import Row, first_largest
+from numformer.gradcheck.measure.arrays import first_largest
+from numformer.gradcheck.measure.comparison import Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,10 +82,13 @@ class Report:
         return rows[first_largest(np.array([row.error for row in rows]))]
 
 
-def as_text(report: Report) -> str:
-    blocks = [_headline(report)]
-    if report.rows:
-        table = [_header(report), *map(_cells, report.rows)]
+def as_text(report: Report, most_rows: float = math.inf) -> str:
+    """A whole model has fifty gradients. Beyond `most_rows`, the first wrong ones are shown."""
+    blocks, rows = [_headline(report)], list(report.rows)
+    if len(rows) > most_rows:
+        rows = [row for row in rows if not row.passed][: int(most_rows)] or rows
+    if rows:
+        table = [_header(report), *map(_cells, rows)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table)
         blocks.append("\n".join(f"  {line}" for line in lines))
@@ -131,8 +135,7 @@ def _cells(row: Row) -> tuple[str, ...]:
         hand, numeric = row.hand_written[row.worst] + 0.0, row.numeric[row.worst] + 0.0
         digits = 4 if row.error > 1e-2 else 7
         detail = f"{list(row.worst)} is {hand:.{digits}g}, should be {numeric:.{digits}g}"
-    name = row.name if row.is_parameter or "input " in row.name else f"{row.name} (input)"
-    return name, str(row.shape), error, verdict if row.passed else verdict.upper(), detail
+    return row.label, str(row.shape), error, verdict if row.passed else verdict.upper(), detail
 
 
 def _paragraphs(report: Report) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ import math
 from numformer.core import Array, Layer, Seed
 from numformer.layers.dropout import Dropout
 from numformer.layers.softmax import Softmax
+from numformer.support.checks import check_arrays, check_upstream
 
 
 class ScaledDotProductAttention(Layer):
@@ -22,16 +23,18 @@ class ScaledDotProductAttention(Layer):
     def forward(
         self, query: Array, key: Array, value: Array, *, hide: Array | None = None
     ) -> Array:
+        check_arrays(query=query, key=key, value=value)
         scale = 1 / math.sqrt(query.shape[-1])
         scores = (query @ transpose(key)) * scale  # (..., Q, K)
         self.weights = self.softmax.forward(scores, hide=hide)
         weights = self.dropout.forward(self.weights)
-        self.remember(query, key, value, weights, scale)
         out: Array = weights @ value  # (..., Q, d)
+        self.remember(query, key, value, weights, scale, shape=out.shape)
         return out
 
     def backward(self, d_out: Array) -> tuple[Array, Array, Array]:
         query, key, value, weights, scale = self.recall()
+        check_upstream(d_out, self._output_shape)
         # For C = A @ B: d_A = d_C @ B.T and d_B = A.T @ d_C. Attention uses that twice.
         d_value = transpose(weights) @ d_out  # (..., K, d)
         d_weights = self.dropout.backward(d_out @ transpose(value))  # (..., Q, K)

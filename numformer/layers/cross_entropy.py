@@ -4,7 +4,7 @@ import numpy as np
 
 from numformer.core import Array, Layer
 from numformer.layers.sums import as_rows, row_max, row_mean, row_sum
-from numformer.support.checks import check_fractions, check_targets
+from numformer.support.checks import check_fractions, check_ignore_id, check_targets, check_upstream
 from numformer.support.special_tokens import PAD_ID
 
 
@@ -12,32 +12,40 @@ class CrossEntropy(Layer):
     """The mean, over targets that are not padding, of -sum(wanted * log softmax(logits)).
 
     logits are (..., V) and target_ids (...). With label smoothing s, `wanted` is 1 - s on the
-    target, plus s / V on every class.
+    target, plus s / V on every class. Padding has the id `ignore_id`; with None, there is none.
     """
 
-    def __init__(self, label_smoothing: float = 0.0) -> None:
+    ignore_id: int | None = PAD_ID  # for a subclass whose __init__ does not set it
+
+    def __init__(self, label_smoothing: float = 0.0, *, ignore_id: int | None = PAD_ID) -> None:
         check_fractions(label_smoothing=label_smoothing)
+        check_ignore_id(ignore_id)
         self.label_smoothing = float(label_smoothing)
+        self.ignore_id = ignore_id
 
     def forward(self, logits: Array, target_ids: Array) -> float:
-        check_targets(logits, target_ids)
+        check_targets(logits, target_ids, self.ignore_id)
         smoothing = self.label_smoothing
-        targets = target_ids.reshape(-1, 1)  # (N, 1)
-        real = targets != PAD_ID
+        real = target_ids.reshape(-1, 1) != self.ignore_id  # (N, 1)
+        targets = target_ids.reshape(-1, 1) * real  # padding may have an id that is no class
         share = real / max(real.sum(), 1)  # (N, 1): each row's weight in the mean
 
         # log softmax = shifted - log(total), and `wanted` sums to 1, so a row's loss is
         # log(total) - sum(wanted * shifted). No (N, V) array of logarithms is needed.
-        shifted = as_rows(logits - row_max(logits))  # (N, V)
-        at_target = np.take_along_axis(shifted, targets, axis=1)  # (N, 1)
-        wanted_score = (1 - smoothing) * at_target + smoothing * row_mean(shifted)
+        peak = row_max(logits)
+        peak[peak == -np.inf] = 0  # as in Softmax, a row may be all hidden
+        shifted = as_rows(logits - peak)  # (N, V)
+        wanted_score = (1 - smoothing) * np.take_along_axis(shifted, targets, axis=1)  # (N, 1)
+        if smoothing:  # or a logit of -inf would give 0 * -inf, which is NaN
+            wanted_score += smoothing * row_mean(shifted)
         exps = np.exp(shifted, out=shifted)
-        total = row_sum(exps)  # (N, 1)
+        total = np.maximum(row_sum(exps), 1)  # (N, 1)
         self.remember(exps, total, targets, share, logits.shape)
-        return float(np.sum(share * (np.log(total) - wanted_score)))
+        return float(np.sum(share * np.where(real, np.log(total) - wanted_score, 0)))
 
     def backward(self, d_loss: float = 1.0) -> Array:
         exps, total, targets, share, shape = self.recall()
+        check_upstream(np.squeeze(d_loss), ())
         smoothing = self.label_smoothing
         d_row = (d_loss * share).astype(exps.dtype)  # (N, 1), and 0 for padding
         # d_logits = d_row * (softmax - wanted), one term at a time.

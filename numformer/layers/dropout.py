@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from numformer.core import Array, Layer, Seed
-from numformer.support.checks import check_fractions
+from numformer.support.checks import check_arrays, check_fractions, check_upstream
 
 
 class Dropout(Layer):
@@ -18,16 +18,18 @@ class Dropout(Layer):
 
     def forward(self, x: Array) -> Array:
         if not self.training or self.rate == 0:
-            self.remember(None)
+            self.remember(None, shape=np.shape(x))
             return x
+        check_arrays(x=x)
         keep = draw_keep(self.rng, x.shape, self.rate)
-        self.remember(keep)
+        self.remember(keep, shape=x.shape)
         y: Array = x * (1 / (1 - self.rate))  # so that the mean of y is x
         y *= keep
         return y
 
     def backward(self, d_y: Array) -> Array:
         (keep,) = self.recall()  # the mask that forward drew, never a new one
+        check_upstream(d_y, self._output_shape)
         if keep is None:
             return d_y
         d_x: Array = d_y * (1 / (1 - self.rate))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, Seed
-from numformer.support.checks import check_ids, check_sizes
+from numformer.support.checks import check_ids, check_sizes, check_upstream
 
 
 class Embedding(Layer):
@@ -24,6 +24,7 @@ class Embedding(Layer):
 
     def backward(self, d_y: Array) -> None:
         (ids,) = self.recall()
+        check_upstream(d_y, ids.shape + self.weight.value.shape[1:])
         # A token that occurs twice must get both gradients, and `grad[ids] += d` keeps only one.
         np.add.at(self.weight.grad, ids, d_y * self.scale)
 

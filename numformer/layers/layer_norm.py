@@ -4,7 +4,7 @@ import numpy as np
 
 from numformer.core import Array, Layer, Parameter
 from numformer.layers.sums import column_dot, column_sum, row_dot, row_mean
-from numformer.support.checks import check_sizes, check_width
+from numformer.support.checks import check_sizes, check_upstream, check_width
 
 
 class LayerNorm(Layer):
@@ -29,6 +29,7 @@ class LayerNorm(Layer):
 
     def backward(self, d_y: Array) -> Array:
         normed, inverse_std = self.recall()
+        check_upstream(d_y, normed.shape)
         self.bias.grad += column_sum(d_y)  # (D,)
         self.gain.grad += column_dot(d_y, normed)  # (D,)
         d_normed = d_y * self.gain.value  # (..., D)

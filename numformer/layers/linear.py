@@ -6,7 +6,7 @@ import numpy as np
 
 from numformer.core import Array, Layer, Parameter, Seed
 from numformer.layers.sums import as_rows, column_sum
-from numformer.support.checks import check_sizes, check_width
+from numformer.support.checks import check_sizes, check_upstream, check_width
 
 
 class Linear(Layer):
@@ -30,6 +30,7 @@ class Linear(Layer):
 
     def backward(self, d_y: Array) -> Array:
         (x,) = self.recall()
+        check_upstream(d_y, x.shape[:-1] + self.bias.value.shape, or_rows=True)
         d_y = as_rows(d_y)  # (N, d_out)
         # Every row used the same weight and bias, so their gradients sum over the rows.
         self.bias.grad += column_sum(d_y)  # (d_out,)

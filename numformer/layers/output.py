@@ -5,7 +5,7 @@ import numpy as np
 from numformer.core import Array, Layer, Parameter, Seed
 from numformer.layers.embedding import random_table
 from numformer.layers.sums import as_rows, column_sum
-from numformer.support.checks import check_sizes, check_width
+from numformer.support.checks import check_sizes, check_upstream, check_width
 
 
 class OutputProjection(Layer):
@@ -29,6 +29,7 @@ class OutputProjection(Layer):
 
     def backward(self, d_logits: Array) -> Array:
         (x,) = self.recall()
+        check_upstream(d_logits, x.shape[:-1] + self.bias.value.shape, or_rows=True)
         d_logits = as_rows(d_logits)  # (N, V)
         self.bias.grad += column_sum(d_logits)  # (V,)
         self.weight.grad += d_logits.T @ as_rows(x)  # (V, N) @ (N, D)

@@ -4,7 +4,13 @@ import numpy as np
 
 from numformer.core import Array, Layer, Seed
 from numformer.layers.embedding import random_table
-from numformer.support.checks import check_length, check_sizes, check_width
+from numformer.support.checks import (
+    check_arrays,
+    check_length,
+    check_sizes,
+    check_upstream,
+    check_width,
+)
 
 
 def sinusoidal_table(length: int, d_model: int) -> Array:
@@ -24,12 +30,13 @@ class SinusoidalPositions(Layer):
 
     def forward(self, x: Array, *, start: int = 0) -> Array:
         rows = _rows_for(x, start, self.table)
-        self.remember()
+        self.remember(shape=x.shape)
         y: Array = x + self.table[rows].astype(x.dtype)
         return y
 
     def backward(self, d_y: Array) -> Array:
         self.recall()
+        check_upstream(d_y, self._output_shape)
         return d_y  # adding a constant leaves the gradient as it is
 
 
@@ -42,18 +49,20 @@ class LearnedPositions(Layer):
 
     def forward(self, x: Array, *, start: int = 0) -> Array:
         rows = _rows_for(x, start, self.weight.value)
-        self.remember(rows)
+        self.remember(rows, shape=x.shape)
         y: Array = x + self.weight.value[rows]
         return y
 
     def backward(self, d_y: Array) -> Array:
         (rows,) = self.recall()
+        check_upstream(d_y, self._output_shape)
         self.weight.grad[rows] += d_y.sum(axis=0)  # every sentence used the same (T, D) rows
         return d_y
 
 
 def _rows_for(x: Array, start: int, table: Array) -> slice:
     """The rows of a position table that belong to the T tokens of `x`."""
+    check_arrays(x=x)
     if x.ndim != 3:
         raise ValueError(f"positions are added to (batch, length, width), not to {x.shape}")
     check_width(x, table.shape[1])

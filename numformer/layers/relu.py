@@ -3,6 +3,7 @@
 import numpy as np
 
 from numformer.core import Array, Layer
+from numformer.support.checks import check_upstream
 
 
 class ReLU(Layer):
@@ -15,5 +16,6 @@ class ReLU(Layer):
 
     def backward(self, d_y: Array) -> Array:
         (y,) = self.recall()
+        check_upstream(np.asarray(d_y), y.shape)
         d_x: Array = d_y * (y > 0)  # the slope is 1 where x was positive, and 0 elsewhere
         return d_x

@@ -4,13 +4,14 @@ import numpy as np
 
 from numformer.core import Array, Layer
 from numformer.layers.sums import row_dot, row_max, row_sum
-from numformer.support.checks import check_hide
+from numformer.support.checks import check_arrays, check_hide, check_upstream
 
 
 class Softmax(Layer):
     """y = exp(x) / sum(exp(x)) along the last axis. Where `hide` is True, y is exactly 0."""
 
     def forward(self, x: Array, *, hide: Array | None = None) -> Array:
+        check_arrays(x=x)
         if hide is not None:
             check_hide(hide, x.shape)
             x = np.where(hide, -np.inf, x)  # exp(-inf) = 0
@@ -25,6 +26,7 @@ class Softmax(Layer):
 
     def backward(self, d_y: Array) -> Array:
         (y,) = self.recall()
+        check_upstream(np.asarray(d_y), y.shape)
         # dy_j/dx_i = y_j * ([i == j] - y_i), so d_x_i = y_i * (d_y_i - sum_j d_y_j * y_j).
         d_x: Array = d_y - row_dot(d_y, y)
         d_x *= y  # hidden places have y = 0, so they need no mask here

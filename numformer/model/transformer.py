@@ -1,14 +1,17 @@
 """The whole model: figure 1 of "Attention Is All You Need"."""
 
+from typing import Any
+
 import numpy as np
 
 from numformer.core import Array, Layer, Seed, named_layers
-from numformer.layers import MultiHeadAttention, OutputProjection, look_ahead_mask, padding_mask
+from numformer.layers import OutputProjection, look_ahead_mask, padding_mask
 from numformer.model.config import TransformerConfig
 from numformer.model.decoder import Decoder
 from numformer.model.encoder import Encoder
 from numformer.model.token_input import TokenInput
 from numformer.support.checks import check_batches
+from numformer.swap import own_classes
 
 
 class Transformer(Layer):
@@ -56,10 +59,18 @@ class Transformer(Layer):
         The keys are "encoder" and "decoder" for self-attention, and "cross".
         """
         found: dict[str, list[Array]] = {"encoder": [], "decoder": [], "cross": []}
-        for path, layer in named_layers(self):
-            if isinstance(layer, MultiHeadAttention):
-                if layer.weights is None:
-                    raise RuntimeError("there are no attention weights before a forward pass")
-                kind = "cross" if "cross_attention" in path else path.split(".")[0]
-                found[kind].append(layer.weights)
-        return found
+        for stack in ("encoder", "decoder"):
+            for path, layer in named_layers(getattr(self, stack)):
+                kept = found["cross" if "cross_attention" in path else stack]
+                weights: Any = vars(layer).get("weights")
+                if getattr(weights, "ndim", 0) == 4 and not any(weights is w for w in kept):
+                    kept.append(weights)
+        depths = [len(self.encoder.layers), len(self.decoder.layers), len(self.decoder.layers)]
+        if list(map(len, found.values())) == depths:
+            return found
+        if own := own_classes(self):
+            raise ValueError(
+                f"each attention must leave its (B, H, Q, K) weights in `self.weights` during "
+                f"forward, and some here did not. The model's own layers are: {own}"
+            )
+        raise RuntimeError("there are no attention weights before a forward pass")

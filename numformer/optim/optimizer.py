@@ -7,6 +7,7 @@ import numpy as np
 from numformer.core import Array, Parameter
 from numformer.support.checks import check_shapes
 from numformer.support.threads import for_each_sized
+from numformer.swap import is_library_class
 
 
 class Optimizer:
@@ -36,7 +37,11 @@ class Optimizer:
     def step(self) -> None:
         """Update every Parameter. The gradients are left as they are."""
         self.steps += 1
-        for_each_sized(self.update, {p: p.value.size for p in self.parameters})
+        if is_library_class(type(self)):
+            for_each_sized(self.update, {p: p.value.size for p in self.parameters})
+        else:  # another `update` may keep state, so it is not for several threads at once
+            for parameter in self.parameters:
+                self.update(parameter)
 
     def state_dict(self) -> dict[str, Array]:
         """A copy of all that is needed to carry on after a pause."""

@@ -1,11 +1,15 @@
 """Checks on arguments, kept here so that the layers show only their maths."""
 
+import math
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from numformer.support.special_tokens import AssumedId
 
 Array: TypeAlias = NDArray[Any]
 
@@ -28,7 +32,32 @@ def check_fractions(**fractions: float) -> None:
             raise ValueError(f"{name} must be at least 0 and below 1, not {fraction!r}")
 
 
+def check_arrays(**arrays: object) -> None:
+    for name, array in arrays.items():
+        if not hasattr(array, "shape"):
+            kind = type(array).__name__
+            raise ValueError(f"{name} must be a NumPy array, not {kind}: write np.array({name})")
+
+
+def check_upstream(d_y: Array, shape: tuple[int, ...] | None, *, or_rows: bool = False) -> None:
+    """`d_y` needs the output's shape, or NumPy would broadcast or reshape it into a wrong answer.
+
+    With `or_rows`, the leading axes may have been flattened into one, which keeps their order.
+    """
+    if shape is None:
+        return
+    check_arrays(gradient=d_y)
+    given = d_y.shape
+    if given == shape or (or_rows and given == (math.prod(shape[:-1]), shape[-1])):
+        return
+    raise ValueError(
+        f"backward needs a gradient with the shape of forward's output, {shape}, not {given}. "
+        f"If it is the same all along an axis, write np.broadcast_to(gradient, {shape})"
+    )
+
+
 def check_width(x: Array, width: int) -> None:
+    check_arrays(x=x)
     if x.shape[-1:] != (width,):
         raise ValueError(f"the last axis should have size {width}, but the shape is {x.shape}")
 
@@ -39,6 +68,7 @@ def check_length(length: int, max_length: int) -> None:
 
 
 def check_ids(ids: Array, vocab_size: int) -> None:
+    check_arrays(ids=ids)
     if ids.dtype.kind not in "iu":
         example = f", such as {ids.flat[0]}" if ids.size else ""
         raise ValueError(f"token ids must be integers, but these are {ids.dtype}{example}")
@@ -47,13 +77,35 @@ def check_ids(ids: Array, vocab_size: int) -> None:
         raise ValueError(f"token id {outside[0]} is outside the vocabulary, 0 to {vocab_size - 1}")
 
 
-def check_targets(logits: Array, target_ids: Array) -> None:
+def check_targets(logits: Array, target_ids: Array, ignore_id: int | None) -> None:
+    check_arrays(logits=logits, target_ids=target_ids)
     if logits.shape[:-1] != target_ids.shape:
         raise ValueError(
             f"logits of shape {logits.shape} need target ids of shape {logits.shape[:-1]}, "
             f"not {target_ids.shape}"
         )
-    check_ids(target_ids, logits.shape[-1])
+    check_ids(target_ids[target_ids != ignore_id], logits.shape[-1])
+    check_padding(target_ids, ignore_id)
+
+
+def check_ignore_id(ignore_id: object) -> None:
+    if isinstance(ignore_id, bool) or not isinstance(ignore_id, Integral | None):
+        raise ValueError(f"ignore_id must be one id, or None to ignore none, not {ignore_id!r}")
+
+
+def check_padding(target_ids: Array, ignore_id: int | None) -> None:
+    """Padding comes at the end of a sentence. Anywhere else, id 0 is probably a real class."""
+    if isinstance(ignore_id, AssumedId):
+        ignored = target_ids == ignore_id
+        if target_ids.ndim > 1 and target_ids.shape[-1] > 1:
+            ignored = ignored[..., :-1] & ~ignored[..., 1:]
+        if ignored.any():
+            warnings.warn(
+                "targets of class 0 are left out of the loss as padding, but these do not stand at "
+                "the end of a sentence. Pass ignore_id=None to make every class count, or "
+                "ignore_id=0 if they are padding.",
+                stacklevel=4,
+            )
 
 
 def check_shapes(arrays: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ...]]) -> None:
@@ -80,6 +132,7 @@ def check_batches(*batches: Array) -> None:
 
 
 def check_sequences(query: Array, key: Array, value: Array) -> None:
+    check_arrays(query=query, key=key, value=value)
     if not (
         query.ndim == key.ndim == value.ndim == 3
         and len(query) == len(key)

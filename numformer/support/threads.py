@@ -1,31 +1,36 @@
 """Using every core. NumPy lets go of Python's lock while it computes, so threads are enough."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
-
-from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # With less work than this in each array operation, threads mostly wait for Python's lock.
 _MIN_ELEMENTS_PER_THREAD = 16_384
+_LIMITING = threading.Lock()
+_limits: list[Any] = []  # one entry for each caller that needs the limit
 
 
 @cache
 def core_count() -> int:
     """As many threads as BLAS would use by itself, or 1 where BLAS cannot be told to use one."""
-    return max((library["num_threads"] for library in _blas().info()), default=1)
+    try:
+        return max((library["num_threads"] for library in _blas().info()), default=1)
+    except ImportError:  # only NumPy is installed, as in a browser
+        return 1
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`[function(item) for item in items]`, on all cores at once."""
     if len(items) < 2 or core_count() == 1:
         return [function(item) for item in items]
-    with _blas().limit(limits=1):  # or BLAS's own threads would fight ours for the cores
+    with _one_blas_thread():  # or BLAS's own threads would fight ours for the cores
         futures = [_pool(os.getpid()).submit(function, item) for item in items]
         try:
             return [future.result() for future in futures]
@@ -54,8 +59,24 @@ def for_each_sized(function: Callable[[Item], None], sizes: Mapping[Item, int]) 
     in_threads(work, range(min(core_count(), len(large))))
 
 
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The limit holds for the whole process, so the first caller sets it and the last lifts it."""
+    with _LIMITING:
+        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _LIMITING:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
+
+
 @cache
 def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -4,13 +4,10 @@ Elliott, Frank, Sima'an and Specia, "Multi30K: Multilingual English-German Image
 2016. Its makers provide it for non-commercial research and education.
 """
 
-import hashlib
 import os
-import sys
 from pathlib import Path
 
 from numformer.support.errors import InputError
-from numformer.support.files import atomic_write
 
 URL = (
     "https://raw.githubusercontent.com/multi30k/dataset/"
@@ -28,46 +25,28 @@ CREDIT = (
     "Multi30k (Elliott, Frank, Sima'an and Specia, 2016), for non-commercial research and education"
 )
 TEST_SPLIT = "test_2016_flickr"
-_MAX_BYTES = 2_000_000  # three times the largest file
-
-
-def cache_folder() -> Path:
-    """NUMFORMER_CACHE if it is set, and otherwise the system's usual place."""
-    if chosen := os.environ.get("NUMFORMER_CACHE"):
-        return Path(chosen)
-    system_cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    usual = "Library/Caches" if sys.platform == "darwin" else ".cache"
-    return Path(system_cache or Path.home() / usual) / "numformer"
 
 
 def files(split: str) -> list[Path]:
     """The English and the German file of "train", "val" or `TEST_SPLIT`, with checked hashes."""
-    paths = [cache_folder() / "multi30k" / f"{split}.{language}.gz" for language in ("en", "de")]
-    for path in paths:
-        if not (path.is_file() and _is_genuine(path.name, path.read_bytes())):
-            _download(path)
-    return paths
+    import pooch  # slow to import, and nothing else needs it
 
-
-def _is_genuine(name: str, contents: bytes) -> bool:
-    return hashlib.sha256(contents).hexdigest() == SHA256[name]
-
-
-def _download(path: Path) -> None:
-    from http.client import HTTPException
-    from urllib.request import urlopen
-
-    print(f"Downloading {path.name} to {path.parent}", file=sys.stderr)
+    cache = os.environ.get("NUMFORMER_CACHE") or _earlier_cache() or pooch.os_cache("numformer")
+    corpus = pooch.create(Path(cache, "multi30k"), URL, registry=SHA256)
     try:
-        with urlopen(f"{URL}/{path.name}", timeout=30) as response:
-            contents = response.read(_MAX_BYTES)
-        if not _is_genuine(path.name, contents):
-            raise OSError("its SHA-256 hash is not the expected one")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
-            file.write(contents)
-    except (OSError, HTTPException) as error:
+        return [Path(corpus.fetch(f"{split}.{language}.gz")) for language in ("en", "de")]
+    except (OSError, ValueError) as error:
         raise InputError(
-            f"could not download {URL}/{path.name}: {error}\nTo use local files: numformer train "
+            f"could not download Multi30k from {URL}: {error}\nTo use local files: numformer train "
             "train.en.gz train.de.gz --valid val.en.gz val.de.gz --out DIR"
         ) from error
+
+
+def _earlier_cache() -> Path | None:
+    """Where the first release kept its downloads. On Windows, pooch would look elsewhere."""
+    system = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return (
+        Path(system, "numformer")
+        if system and Path(system, "numformer/multi30k").is_dir()
+        else None
+    )

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from numformer.core import Layer, named_layers
-from numformer.layers import Linear
+from numformer.layers import Embedding, LearnedPositions, OutputProjection
 from numformer.optim import SGD, Adam, Muon, Optimizer, linear_schedule, paper_schedule
 from numformer.support.checks import check_fractions, check_sizes
 
@@ -46,9 +46,10 @@ class Recipe:
     def optimizer_for(self, model: Layer) -> Optimizer:
         parameters, rate, decay = model.parameters(), self.learning_rate, self.weight_decay
         if self.optimizer == "muon":
-            matrices = [
-                layer.weight for _, layer in named_layers(model) if isinstance(layer, Linear)
-            ]
+            # A table's rows are used one by one, so it is no matrix in Muon's sense.
+            kinds = (Embedding, LearnedPositions, OutputProjection)
+            tables = [layer.weight for _, layer in named_layers(model) if isinstance(layer, kinds)]
+            matrices = [p for p in parameters if p.value.ndim == 2 and p not in tables]
             return Muon(parameters, matrices, rate, weight_decay=decay)
         if self.optimizer == "adam":
             return Adam(parameters, rate, weight_decay=decay)

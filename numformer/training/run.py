@@ -9,7 +9,6 @@ import numpy as np
 from numformer.core import Array
 from numformer.model import Transformer
 from numformer.support.errors import InputError
-from numformer.support.special_tokens import PAD_ID
 from numformer.text import Tokenizer
 from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
@@ -101,7 +100,7 @@ class Run:
         return self.data.batch(self._batches[index])
 
     def count_targets(self, batch: Sequence[Array]) -> int:
-        return int(np.count_nonzero(batch[-1] != PAD_ID))
+        return int(np.count_nonzero(batch[-1] != self.trainer.criterion.ignore_id))
 
     def validation_loss(self) -> float:
         """The training loss, smoothing included, on the validation data with dropout off."""

@@ -1,80 +1,80 @@
-"""One training step: forward, loss, backward and update, on every core."""
+"""One training step: forward, loss, backward and update."""
 
 import math
+from typing import Any
 
-import numpy as np
-
-from numformer.core import Array, Parameter
+from numformer.core import Layer, Parameter
+from numformer.layers import CrossEntropy
 from numformer.model import Transformer
+from numformer.model.stock import is_stock, runs_library_code
 from numformer.optim import Optimizer, clip_gradients
-from numformer.support.checks import check_batches, check_sizes
+from numformer.support.arguments import accepts, as_input
+from numformer.support.checks import check_sizes
 from numformer.support.special_tokens import PAD_ID
-from numformer.support.threads import core_count, for_each_sized, in_threads
+from numformer.swap import in_eval_mode, swapped_attributes
 from numformer.training.allocator import keep_freed_memory
-from numformer.training.worker import Worker
+from numformer.training.shards import Shards, dropout_generator
 
-_PYTHON_COST = 700_000  # the tokens * d_model**2 whose arithmetic takes as long as a pass's Python
+_BATCH_NAMES = ("source_ids", "decoder_input_ids", "target_ids")
 
 
 class Trainer:
-    """Gives the update of `forward`, `backward` and `optimizer.step()`, only sooner.
+    """Gives the update of `forward`, `backward` and `optimizer.step()`, for any Layer.
 
-    A gradient is a sum over sentences. So the batch is cut into `shards`, each thread finds the
-    gradient of one, and the results are added. By default there is a shard for each core, or fewer
-    for a small batch. Dropout masks depend only on `seed`, the step's number and the shards.
-
-    The Trainer copies the model's structure, so swap any layers before you make it.
+    The loss is `criterion`, or else `CrossEntropy(label_smoothing, ignore_id=ignore_id)`. A stock
+    Transformer with that loss is trained on all cores (see shards.py), and only then do `shards`
+    and `seed` matter. Any other model takes the very steps of a plain loop.
     """
 
     def __init__(
         self,
-        model: Transformer,
+        model: Layer,
         optimizer: Optimizer,
         label_smoothing: float = 0.0,
         *,
         clip_norm: float = math.inf,
         shards: int | None = None,
         seed: int = 0,
+        ignore_id: int | None = PAD_ID,
+        criterion: Any = None,
     ) -> None:
         if shards is not None:
             check_sizes(shards=shards)
+        if criterion is None:
+            criterion = CrossEntropy(label_smoothing, ignore_id=ignore_id)
+        elif label_smoothing or ignore_id is not PAD_ID:
+            raise ValueError(
+                "label_smoothing and ignore_id are for the default loss, not criterion"
+            )
+        if not isinstance(model, Layer):
+            raise ValueError(f"the model must be an instance of a Layer, not {model!r}")
+        if isinstance(criterion, type) or not hasattr(criterion, "backward"):
+            raise ValueError(
+                "criterion must be an object with forward(output, targets) and backward(), "
+                f"such as nf.CrossEntropy(), not {criterion!r}"
+            )
         keep_freed_memory()
-        self.model = model
-        self.optimizer = optimizer
-        self.clip_norm = clip_norm
-        self.shards = shards
-        self.seed = seed
+        self.model, self.optimizer, self.criterion = model, optimizer, criterion
+        self.clip_norm, self.shards, self.seed = clip_norm, shards, seed
         self.steps = 0
-        self._parameters = model.parameters()
-        # The first worker adds into the model's own gradients, and the others into copies.
-        self._workers = [
-            Worker(model, label_smoothing, share_gradients=index == 0)
-            for index in range(shards or core_count())
-        ]
+        self._sharded: Shards | None = None
+        self._look_at_model()
 
-    def step(self, source_ids: Array, decoder_input_ids: Array, target_ids: Array) -> float:
-        """Learn from one batch, and return its loss before the update.
+    def step(self, *batch: Any, **options: Any) -> float:
+        """Learn from the model's inputs and, last, the targets. Returns the loss before the update.
 
         Afterwards each `Parameter.grad` holds this batch's gradient. If the loss or the gradient
         is not finite, the weights stay as they are and FloatingPointError is raised.
         """
-        batch = _checked(source_ids, decoder_input_ids, target_ids)
-        workers = self._workers_for(batch)
-        real_tokens = int(np.count_nonzero(batch[2] != PAD_ID))
-
-        def learn(index: int) -> float:
-            seeds = np.random.SeedSequence(self.seed, spawn_key=(self.steps, index))
-            workers[index].prepare(self.model.training, np.random.default_rng(seeds))
-            source, decoder_input, target = (ids[index :: len(workers)] for ids in batch)
-            return workers[index].learn(source, decoder_input, target, real_tokens)
-
-        def gather(parameter: Parameter) -> None:
-            for worker in workers[1:]:  # in a fixed order, so that rounding is repeatable
-                parameter.grad += worker.twins[parameter].grad
-
-        loss = sum(in_threads(learn, range(len(workers))))
-        if len(workers) > 1:
-            for_each_sized(gather, {p: p.value.size for p in self._parameters})
+        inputs, targets = _inputs_and_targets(batch, options)
+        sharded = self._look_at_model()
+        if sharded and not sharded.recorded and not options:
+            loss = sharded.learn([*inputs, targets], self.seed, self.steps)
+        else:  # a stock model that is recorded still draws its masks from the seed, as one shard
+            rng = dropout_generator(self.seed, self.steps, 0)
+            dropouts = sharded.dropouts if sharded else []
+            with swapped_attributes((layer, "rng", rng) for layer in dropouts):
+                loss = self._learn_plainly(inputs, options, targets)
         norm = clip_gradients(self._parameters, self.clip_norm)
         if not math.isfinite(loss + norm):
             raise FloatingPointError(f"the loss is {loss:.4g} and the gradient's norm {norm:.4g}")
@@ -82,35 +82,54 @@ class Trainer:
         self.steps += 1
         return loss
 
-    def loss(self, source_ids: Array, decoder_input_ids: Array, target_ids: Array) -> float:
-        """The loss of one batch with dropout off. Nothing is learned."""
-        batch = _checked(source_ids, decoder_input_ids, target_ids)
-        workers = self._workers_for(batch)
+    def loss(self, *batch: Any, **options: Any) -> float:
+        """The loss of one batch with every layer in eval mode. Nothing is learned."""
+        inputs, targets = _inputs_and_targets(batch, options)
+        sharded = self._look_at_model()
+        if sharded and not sharded.recorded and not options:
+            return sharded.loss([*inputs, targets])
+        with in_eval_mode(self.model, self.criterion):
+            return float(self.criterion.forward(self.model.forward(*inputs, **options), targets))
 
-        def total_loss(index: int) -> float:
-            return workers[index].total_loss(*[ids[index :: len(workers)] for ids in batch])
+    def _learn_plainly(self, inputs: list[Any], options: dict[str, Any], targets: Any) -> float:
+        self.model.zero_grad()
+        if isinstance(self.criterion, Layer):
+            self.criterion.zero_grad()
+        output = self.model.forward(*inputs, **options)
+        loss = self.criterion.forward(output, targets)
+        backward = self.criterion.backward
+        d_output = backward() if accepts(backward, 0) else backward(1.0)
+        if isinstance(d_output, tuple | list) and not isinstance(output, tuple | list):
+            d_output = d_output[0]  # the rest is for the targets
+        self.model.backward(d_output)
+        return float(loss)
 
-        real_tokens = int(np.count_nonzero(batch[2] != PAD_ID))
-        return sum(in_threads(total_loss, range(len(workers)))) / max(real_tokens, 1)
+    def _look_at_model(self) -> Shards | None:
+        """Before every step, since layers and settings may have been changed after the last."""
+        model, criterion = self.model, self.criterion
+        if not (self._sharded and self._sharded.still_fits(model, criterion, self.shards)):
+            self._parameters: list[Parameter] = model.parameters()
+            self._parameters += criterion.parameters() if isinstance(criterion, Layer) else []
+            self._sharded = None
+            stock = type(criterion) is CrossEntropy and runs_library_code(criterion)
+            if stock and isinstance(model, Transformer) and is_stock(model):
+                self._sharded = Shards(model, criterion, self.shards)
+        if strangers := set(getattr(self.optimizer, "parameters", ())) - set(self._parameters):
+            raise ValueError(
+                f"the optimizer holds {len(strangers)} Parameter(s) that are not in this "
+                f"{type(model).__name__}. Make it from model.parameters(), after any `astype` "
+                "(which copies) and after replacing any layers"
+            )
+        return self._sharded
 
-    def _workers_for(self, batch: list[Array]) -> list[Worker]:
-        shards = self.shards or useful_shards(batch[2].size, self.model.config.d_model)
-        return self._workers[: min(shards, len(batch[2]))]
 
-
-def useful_shards(tokens: int, d_model: int) -> int:
-    """How many threads a batch of this many tokens can keep busy."""
-    # n threads share the arithmetic, but take turns to run Python: the time is about
-    # arithmetic / n + python * n, which is least at n = sqrt(arithmetic / python).
-    return max(1, min(core_count(), math.isqrt(tokens * d_model**2 // _PYTHON_COST)))
-
-
-def _checked(*arrays: Array) -> list[Array]:
-    batch = [np.asarray(ids) for ids in arrays]
-    check_batches(*batch)
-    if batch[1].shape != batch[2].shape:
-        raise ValueError(
-            "decoder_input_ids and target_ids must have the same shape, "
-            f"not {batch[1].shape} and {batch[2].shape}"
-        )
-    return batch
+def _inputs_and_targets(batch: tuple[Any, ...], options: dict[str, Any]) -> tuple[list[Any], Any]:
+    """A Transformer's three arrays may be given by name. They are taken out of `options`."""
+    arrays = [
+        *batch,
+        *(options.pop(name) for name in _BATCH_NAMES[len(batch) :] if name in options),
+    ]
+    if len(arrays) < 2:
+        raise TypeError("give the model's inputs and then the targets, as in step(x, targets)")
+    *inputs, targets = map(as_input, arrays)
+    return inputs, targets

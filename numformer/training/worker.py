@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from numformer.core import Array, Layer, named_layers
-from numformer.layers import CrossEntropy
+from numformer.core import Array, named_layers
+from numformer.layers import CrossEntropy, Dropout, Identity, SinusoidalPositions
 from numformer.model import Transformer
-from numformer.support.special_tokens import PAD_ID
 from numformer.swap import replicate
 
 # Sizes, in elements, at which the arrays of a pass still fit in the processor's cache.
@@ -19,33 +18,31 @@ MIN_LOGIT_ROWS = 256
 
 
 class Worker:
-    """A replica of the model that shares its weights and keeps its own activations."""
+    """A replica of a stock model, which shares its weights and keeps its own activations."""
 
-    def __init__(self, model: Transformer, label_smoothing: float, share_gradients: bool) -> None:
-        self.config = model.config
+    def __init__(self, model: Transformer, criterion: CrossEntropy, share_gradients: bool) -> None:
+        self.config, self.ignore_id = model.config, criterion.ignore_id
+        self.criterion = CrossEntropy(criterion.label_smoothing, ignore_id=None)
         self.body = replicate(model, share_gradients=share_gradients)
         self.twins = dict(zip(model.parameters(), self.body.parameters(), strict=True))
-        self.layers = [layer for _, layer in named_layers(self.body)]
-        self.generators = [
-            (layer, name)
-            for layer in self.layers
-            for name, held in vars(layer).items()
-            if isinstance(held, np.random.Generator)
-        ]
+        pairs = zip(named_layers(model), named_layers(self.body), strict=True)
+        self.layers = [(layer, twin) for (_, layer), (_, twin) in pairs]
+        self.dropouts = [twin for _, twin in self.layers if isinstance(twin, Dropout)]
+        for layer, twin in self.layers:
+            if isinstance(layer, SinusoidalPositions):
+                vars(twin)["table"] = layer.table  # in case someone writes into it
         # The logits are by far the largest array of a step. With the last layer taken off, the
         # body stops short of them, and they can be made for real tokens only, a few at a time.
-        self.gap = _Gap()
         self.output = self.body.output
-        self.body.output = self.gap  # type: ignore[assignment]
-        self.criterion = CrossEntropy(label_smoothing)
+        vars(self.body)["output"] = Identity()
 
-    def prepare(self, training: bool, rng: np.random.Generator) -> None:
+    def prepare(self, rng: np.random.Generator) -> None:
         """Clear the gradients, and have all dropout draw from `rng`."""
-        self._follow_model(training)
+        self._follow_model(may_train=True)
         for twin in self.twins.values():
             twin.grad.fill(0)
-        for layer, name in self.generators:
-            setattr(layer, name, rng)
+        for dropout in self.dropouts:
+            dropout.rng = rng
 
     def learn(
         self, source_ids: Array, decoder_input_ids: Array, target_ids: Array, real_tokens: int
@@ -57,7 +54,7 @@ class Worker:
         loss = 0.0
         for sentences in self._passes(source_ids, target_ids):
             targets = target_ids[sentences]
-            decoded = self._decode(source_ids[sentences], decoder_input_ids[sentences])
+            decoded = self.body.forward(source_ids[sentences], decoder_input_ids[sentences])
             d_decoded = np.zeros_like(decoded)  # (B, T, D)
             for places in self._real_places(targets):
                 share = len(places[0]) / real_tokens
@@ -68,11 +65,11 @@ class Worker:
 
     def total_loss(self, source_ids: Array, decoder_input_ids: Array, target_ids: Array) -> float:
         """The loss without dropout, summed over real tokens."""
-        self._follow_model(training=False)
+        self._follow_model(may_train=False)
         loss = 0.0
         for sentences in self._passes(source_ids, target_ids):
             targets = target_ids[sentences]
-            decoded = self._decode(source_ids[sentences], decoder_input_ids[sentences])
+            decoded = self.body.forward(source_ids[sentences], decoder_input_ids[sentences])
             for places in self._real_places(targets):
                 loss += len(places[0]) * self._mean_loss(decoded[places], targets[places])
         return loss
@@ -81,18 +78,9 @@ class Worker:
         logits = self.output.forward(decoded)  # (N, V)
         return self.criterion.forward(logits, target_ids)
 
-    def _decode(self, source_ids: Array, decoder_input_ids: Array) -> Array:
-        decoded = self.body.forward(source_ids, decoder_input_ids)
-        if decoded is not self.gap.passed:
-            raise TypeError(
-                "Trainer needs a forward that returns the result of model.output unchanged; "
-                "move any later step into that layer"
-            )
-        return decoded
-
-    def _follow_model(self, training: bool) -> None:
-        for layer in self.layers:
-            layer.training = training
+    def _follow_model(self, may_train: bool) -> None:
+        for layer, twin_layer in self.layers:
+            twin_layer.training = may_train and layer.training
         for parameter, twin in self.twins.items():
             twin.value = parameter.value  # in case an optimiser replaced the array
 
@@ -104,21 +92,9 @@ class Worker:
 
     def _real_places(self, target_ids: Array) -> Iterator[tuple[Array, Array]]:
         """The (sentence, position) of every target that is not padding, in groups."""
-        sentence, position = np.nonzero(target_ids != PAD_ID)
+        sentence, position = np.nonzero(target_ids != self.ignore_id)
         rows = max(MIN_LOGIT_ROWS, LOGITS_SIZE // self.config.target_vocab_size)
         return ((sentence[group], position[group]) for group in _even_slices(len(sentence), rows))
-
-
-class _Gap(Layer):
-    """Stands where the output projection was, and lets everything through."""
-
-    def forward(self, x: Array) -> Array:
-        self.passed = x
-        return x
-
-    def backward(self, d_y: Array) -> Array:
-        del self.passed
-        return d_y
 
 
 def _even_slices(length: int, most: int) -> Iterator[slice]:

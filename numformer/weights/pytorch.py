@@ -5,6 +5,7 @@ user; here those parts are `source_embedding.weight`, `target_embedding.weight`,
 `output.bias` and, for learned positions, `source_positions.weight` and `target_positions.weight`.
 """
 
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from numformer.core import Array
 from numformer.model import Transformer
 from numformer.support.checks import check_shapes
+from numformer.swap import own_classes
 
 
 def torch_state(model: Transformer, gradients: bool = False) -> dict[str, Array]:
@@ -23,7 +25,8 @@ def torch_state(model: Transformer, gradients: bool = False) -> dict[str, Array]
 def load_torch_state(model: Transformer, arrays: Mapping[str, Any]) -> None:
     """Copy PyTorch's weights into `model`. If any does not fit, none is changed."""
     given = {name: np.asarray(array) for name, array in arrays.items()}
-    check_shapes(given, {name: array.shape for name, array in torch_state(model).items()})
+    layout = _views(model, gradients=False)
+    check_shapes(given, {name: np.concatenate(views).shape for name, views in layout.items()})
     if model.config.tie_embeddings:
         for name in ("target_embedding.weight", "output.weight"):
             if not np.array_equal(given[name], given["source_embedding.weight"]):
@@ -31,15 +34,29 @@ def load_torch_state(model: Transformer, arrays: Mapping[str, Any]) -> None:
                     f"the model ties its embeddings, but {name} differs from "
                     "source_embedding.weight; build it with tie_embeddings=False"
                 )
-    for name, views in _views(model, gradients=False).items():
+    for name, views in layout.items():
         for view, part in zip(views, np.split(given[name], len(views)), strict=True):
             view[...] = part
 
 
 def _views(model: Transformer, gradients: bool) -> dict[str, list[Array]]:
     """For each PyTorch name, views of our arrays which, stacked, make PyTorch's array."""
+    own = own_classes(model)
+    try:
+        layout = list(_layout(model))
+    except AttributeError as error:
+        raise ValueError(
+            f"the model is not laid out as PyTorch's is ({error}); it has {own}"
+        ) from None
+    placed = {parameter for _, parameters, _ in layout for parameter in parameters}
+    if left := [name for name, parameter in model.named_parameters() if parameter not in placed]:
+        raise ValueError(
+            f"PyTorch's layout has no place for {left[0]}; the model has {own or 'been changed'}"
+        )
+    if own:
+        warnings.warn(f"only weights are moved: PyTorch's model does not run {own}", stacklevel=3)
     views = {}
-    for name, parameters, transposed in _layout(model):
+    for name, parameters, transposed in layout:
         arrays = [parameter.grad if gradients else parameter.value for parameter in parameters]
         views[name] = [array.T if transposed else array for array in arrays]
     return views

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numformer import Layer, layers, model
 from numformer.cli.library_checks import COMPONENTS, Bench, Sizes, whole_model
 from numformer.core import named_layers
-from numformer.gradcheck.replay.calling import leaves
+from numformer.support.arguments import leaves
 
 STACKS = ["encoder-layer", "decoder-layer", "encoder", "decoder", "transformer"]
 SEEDS = st.integers(0, 2**32 - 1)

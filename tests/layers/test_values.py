@@ -26,7 +26,10 @@ def test_softmax_of_huge_and_hidden_scores():
 
 
 def test_cross_entropy_of_huge_logits_no_padding_and_no_target():
-    logits, criterion = np.array([[[0, 1e4, -1e4], [0, 1e4, 0]]], np.float32), nf.CrossEntropy()
+    logits, criterion = (
+        np.array([[[0, 1e4, -1e4], [0, 1e4, 0]]], np.float32),
+        nf.CrossEntropy(ignore_id=0),
+    )
     assert criterion.forward(logits, np.array([[1, 2]])) == 5000
     assert criterion.forward(logits, np.array([[0, 2]])) == 10000
     assert criterion.forward(logits, np.array([[0, 0]])) == 0

@@ -93,7 +93,7 @@ def test_the_trainer_takes_its_batch_by_name(method, by_position):
 
 def test_a_transformer_takes_the_gradient_of_its_logits_as_rows():
     model, (source, decoder_input, target) = small_model(), ragged_batch()
-    criterion, gradients = nf.CrossEntropy(), []
+    criterion, gradients = nf.CrossEntropy(ignore_id=0), []
     for shape in [target.shape, (target.size,)]:
         model.zero_grad()
         logits = model.forward(source, decoder_input)

@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -34,13 +35,21 @@ def served(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def test_train_and_evaluate_download_once(served, tmp_path, capsys):
+def test_train_and_evaluate_download_once(served, tmp_path):
     train = ["train", "multi30k", "--out", str(tmp_path / "run"), "--steps", "1", *QUICK]
     assert main(train) == 0
     assert main(["evaluate", "multi30k", "--model", str(tmp_path / "run")]) == 0
-    assert capsys.readouterr().err.count("Downloading") == 6
+    assert len(list(tmp_path.glob("cache/multi30k/*.gz"))) == 6
+    shutil.rmtree(served)
     assert main([*train, "--overwrite"]) == 0
-    assert "Downloading" not in capsys.readouterr().err
+
+
+def test_the_first_releases_cache_on_windows_is_still_found(served, tmp_path, monkeypatch):
+    earlier = shutil.move(served, tmp_path / "local" / "numformer" / "multi30k")
+    monkeypatch.delenv("NUMFORMER_CACHE")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path / "local"))
+    assert multi30k.files("val") == [earlier / "val.en.gz", earlier / "val.de.gz"]
 
 
 def test_a_damaged_cache_is_fetched_again(served):

@@ -65,12 +65,3 @@ def test_an_error_in_one_thread_reaches_the_caller_and_spoils_nothing():
         trainer.step(bad_source, *batch[1:])
     trainer.step(*batch)
     assert_allclose(gradients_of(model), loss_and_gradients(small_model(), *batch)[1], atol=1e-12)
-
-
-def test_a_model_that_works_on_its_logits_is_refused():
-    class Tempered(nf.Transformer):
-        def forward(self, *ids):
-            return super().forward(*ids) / 2
-
-    with pytest.raises(TypeError, match="model.output"):
-        trainer_for(Tempered(small_model().config, rng=0)).step(*ragged_batch())

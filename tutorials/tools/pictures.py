@@ -10,7 +10,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from PIL import Image, PngImagePlugin
 
-from numformer.tasks.translation.translator import PACKAGED_MODEL
+from numformer.tasks.loading import PACKAGED_MODEL
 
 _KEY = "drawn from"
 

@@ -9,57 +9,57 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from numformer.gradcheck.cases import Case
+from numformer.gradcheck.cases import Case, case
 from numformer.layers import FeedForward, MultiHeadAttention, look_ahead_mask
 from numformer.model import TransformerConfig
 
 
 def plain(cls: Any, rng: Generator) -> Case:
-    return Case(cls(), (rng.standard_normal((2, 3, 7)),), {})
+    return case(cls(), rng.standard_normal((2, 3, 7)))
 
 
 def linear(cls: Any, rng: Generator) -> Case:
-    return Case(cls(5, 5, rng=rng), (rng.standard_normal((4, 3, 5)),), {})
+    return case(cls(5, 5, rng=rng), rng.standard_normal((4, 3, 5)))
 
 
 def embedding(cls: Any, rng: Generator) -> Case:
     ids = np.array([[4, 1, 4, 2, 0], [6, 4, 3, 1, 5]])
-    return Case(cls(9, 8, scale=8**0.5, rng=rng), (ids,), {})
+    return case(cls(9, 8, scale=8**0.5, rng=rng), ids)
 
 
 def positions(cls: Any, rng: Generator) -> Case:
-    return Case(cls(6, 5, rng=rng), (rng.standard_normal((3, 4, 5)),), {})
+    return case(cls(6, 5, rng=rng), rng.standard_normal((3, 4, 5)))
 
 
 def dropout(cls: Any, rng: Generator) -> Case:
-    return Case(cls(0.3, rng=rng), (rng.standard_normal((3, 4, 5)),), {})
+    return case(cls(0.3, rng=rng), rng.standard_normal((3, 4, 5)))
 
 
 def layer_norm(cls: Any, rng: Generator) -> Case:
-    return Case(cls(6), (rng.standard_normal((2, 3, 6)),), {})
+    return case(cls(6), rng.standard_normal((2, 3, 6)))
 
 
 def attention(cls: Any, rng: Generator) -> Case:
-    return Case(cls(), tuple(rng.standard_normal((3, 2, 4, 8))), {"hide": look_ahead_mask(4)})
+    return case(cls(), *rng.standard_normal((3, 2, 4, 8)), hide=look_ahead_mask(4))
 
 
 def multi_head(cls: Any, rng: Generator) -> Case:
-    inputs = tuple(rng.standard_normal((3, 2, 4, 6)))
-    return Case(cls(6, 2, rng=rng), inputs, {"hide": look_ahead_mask(4)})
+    inputs = rng.standard_normal((3, 2, 4, 6))
+    return case(cls(6, 2, rng=rng), *inputs, hide=look_ahead_mask(4))
 
 
 def self_attention(cls: Any, rng: Generator) -> Case:
     layer = cls(MultiHeadAttention(6, 2, rng=rng))
-    return Case(layer, (rng.standard_normal((2, 4, 6)),), {"hide": look_ahead_mask(4)})
+    return case(layer, rng.standard_normal((2, 4, 6)), hide=look_ahead_mask(4))
 
 
 def add_norm(cls: Any, rng: Generator) -> Case:
     layer = cls(FeedForward(5, 7, rng=rng), 5, dropout=0.3, rng=rng)
-    return Case(layer, (rng.standard_normal((2, 3, 5)),), {})
+    return case(layer, rng.standard_normal((2, 3, 5)))
 
 
 def feed_forward(cls: Any, rng: Generator) -> Case:
-    return Case(cls(5, 7, dropout=0.3, rng=rng), (rng.standard_normal((2, 3, 5)),), {})
+    return case(cls(5, 7, dropout=0.3, rng=rng), rng.standard_normal((2, 3, 5)))
 
 
 def decoder(cls: Any, rng: Generator) -> Case:
@@ -72,9 +72,9 @@ def decoder(cls: Any, rng: Generator) -> Case:
         num_decoder_layers=2,
     )
     inputs = rng.standard_normal((2, 3, 4)), rng.standard_normal((2, 5, 4))
-    return Case(cls(config, rng=rng), inputs, {"hide": look_ahead_mask(3)})
+    return case(cls(config, rng=rng), *inputs, hide=look_ahead_mask(3))
 
 
 def loss(cls: Any, rng: Generator) -> Case:
     target_ids = np.array([[3, 1, 4, 2], [5, 2, 0, 0]])
-    return Case(cls(label_smoothing=0.1), (rng.standard_normal((2, 4, 7)), target_ids), {})
+    return case(cls(label_smoothing=0.1), rng.standard_normal((2, 4, 7)), target_ids)

@@ -1,5 +1,6 @@
 """From the notes of a student's process to marks. No code of the student's runs here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -12,15 +13,14 @@ from numformer.exercises.running.integrity import FINITE_DIFFERENCES, measured_r
 from numformer.exercises.running.runner import Notes, Runner
 from numformer.exercises.starters import is_untouched
 from numformer.exercises.syllabus import exercise_named, file_name
-from numformer.exercises.syllabus.exercise import BACKWARD, FORWARD, STYLE, Exercise, Probe, Seen
-from numformer.exercises.syllabus.findings import nature
-from numformer.exercises.syllabus.probes import STAND_IN
+from numformer.exercises.syllabus.exercise import BACKWARD, FORWARD, STYLE, Exercise, Probe
+from numformer.exercises.syllabus.findings import Finding, Kind, Seen
 from numformer.gradcheck.replay.calling import input_names
 
 PASSED, FAILED, UNWRITTEN, WAITING = "passed", "FAILED", "not written", "waits for forward"
 NOT_STARTED, MISSING = "not started", "missing"
 _LARGEST_FILE = 2**20
-_PLAINER = {"factor": "off by a constant factor"}  # than the checker's name for the mistake
+_PLAINER = {"factor": Kind.FACTOR.value}  # than the checker's name for the mistake
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Mark:
     setting: str = ""  # what was being run
     printed: str = ""
     to_diagnose: int | None = None  # the probe that the gradient checker should look into
+    late: bool = False
+
+
+_CRASHED = Mark(FAILED, "Python itself stopped: a crash, or too much memory.", "crashed")
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,10 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        return all(mark.state == PASSED for mark in self.marks.values())
+        return self.is_all(PASSED)
+
+    def is_all(self, *states: str) -> bool:
+        return all(mark.state in states for mark in self.marks.values())
 
 
 class Grader:
@@ -98,13 +105,8 @@ class _Marking:
         self.exercise, self.notes = exercise, notes
         self.flags = set(map(str, notes.about.get("flags", {}).get("reasons", ())))
         self.remarks: list[str] = []
-        self.cut_short = (
-            Mark(
-                FAILED, f"Stopped after {seconds:g} seconds. Is there an endless loop?", "too slow"
-            )
-            if notes.late
-            else Mark(FAILED, "Python itself stopped: a crash, or too much memory.", "crashed")
-        )
+        slow = f"Stopped after {seconds:g} seconds. Is there an endless loop?"
+        self.too_slow = Mark(FAILED, slow, "too slow", late=True)
 
     def result(self, file: Path) -> Result:
         exercise = self.exercise
@@ -122,12 +124,10 @@ class _Marking:
                 [m for part in (*exercise.parts, FORWARD, BACKWARD) for m in self._marks(part)]
             )
             marks = {exercise.parts[0]: mark}
-            if exercise.suspect and mark.state == FAILED and mark.mistake != "too slow":
+            if exercise.suspect and mark.state == FAILED and not mark.late:
                 marks = {exercise.parts[0]: replace(mark, to_diagnose=0)}
         if all(mark.state == PASSED for mark in marks.values()):
-            self.remarks += [
-                f"{m.setting}: {m.text}" for m in self._marks(STYLE) if m.mistake == STYLE
-            ][:1]
+            self.remarks += list(self._style_remarks())[:1]
         return Result(exercise, file, marks, tuple(sorted(self.flags)), tuple(self.remarks))
 
     def _marks(self, part: str, target: str | None = None) -> list[Mark]:
@@ -154,14 +154,14 @@ class _Marking:
                 continue
             mark, note = self._mark(index, probe), self.notes.about.get(str(index))
             if mark.state == FAILED and note and "seen" in note:
-                complaint = self._judged(probe.second_judge, probe, note["seen"])
-                if complaint is None:
+                finding = self._judged(probe.second_judge, probe, note["seen"])
+                if finding is None:
                     mark = Mark(PASSED)
                     self.remarks[:] = [
                         f"{target}.backward fits your forward, so it earns its marks. "
                         "When you mend forward, backward will have to follow."
                     ]
-                elif complaint == STAND_IN:
+                elif finding.kind is Kind.STAND_IN:
                     mark = Mark(WAITING)
             elif mark.state == FAILED and not (note or {}).get("in_backward"):
                 mark = Mark(WAITING)
@@ -176,8 +176,8 @@ class _Marking:
             mistake = f"{probe.target}: {trouble.mistake}" if note else trouble.mistake
             return replace(trouble, setting=self._setting(probe), mistake=mistake)
         assert note is not None
-        complaint = self._judged(probe.judge, probe, note.get("seen"))
-        if complaint is None:
+        finding = self._judged(probe.judge, probe, note.get("seen"))
+        if finding is None:
             derivable = probe.part == BACKWARD and probe.second_judge
             if (
                 derivable
@@ -185,24 +185,27 @@ class _Marking:
             ):
                 self.flags.add(FINITE_DIFFERENCES)
             return Mark(PASSED)
-        if probe.part == STYLE:
-            return Mark(FAILED, complaint, STYLE, probe.target)
-        explains_itself = any(sign in complaint for sign in ("in place", "dtype", "is None"))
-        returns_nothing = "is None" in complaint
-        advice = "" if explains_itself else probe.advice
+        advice = "" if finding.kind in (Kind.IN_PLACE, Kind.DTYPE, Kind.NOTHING) else probe.advice
         method = f".{probe.part}" if probe.example else ""
+        diagnosable = probe.part == BACKWARD and probe.example and finding.kind is not Kind.NOTHING
         return Mark(
             FAILED,
-            f"{complaint[0].upper()}{complaint[1:]}\n{advice}".strip(),
-            f"{probe.target}{method}: {nature(complaint)}, with {probe.claim}",
+            f"{finding.text[0].upper()}{finding.text[1:]}\n{advice}".strip(),
+            f"{probe.target}{method}: {finding.kind.value}, with {probe.claim}",
             self._setting(probe),
             str(note.get("printed", "")),
-            index if probe.part == BACKWARD and probe.example and not returns_nothing else None,
+            index if diagnosable else None,
         )
+
+    def _style_remarks(self) -> Iterator[str]:
+        for index, probe in enumerate(self.exercise.probes):
+            seen = self.notes.about.get(str(index), {}).get("seen")
+            if probe.part == STYLE and seen and (finding := self._judged(probe.judge, probe, seen)):
+                yield f"{probe.target}: {finding.text}"
 
     def _trouble(self, note: dict[str, Any] | None) -> Mark | None:
         if note is None:
-            return self.cut_short
+            return self.too_slow if self.notes.late else _CRASHED
         if "unwritten" in note:
             return Mark(UNWRITTEN, str(note["unwritten"]))
         if "error" in note:
@@ -215,7 +218,7 @@ class _Marking:
         try:
             return judge(seen, ours)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-            return "The result is not of the kind that the task describes."
+            return Finding("The result is not of the kind that the task describes.")
 
     def _setting(self, probe: Probe) -> str:
         """What was tried and, on a second line, the shapes that a layer was given."""

@@ -16,7 +16,8 @@ import numpy as np
 from numformer.decoding import search
 from numformer.exercises.starters.from_source import TO_WRITE
 from numformer.exercises.syllabus import answers
-from numformer.exercises.syllabus.exercise import Exercise, Seen
+from numformer.exercises.syllabus.exercise import Exercise
+from numformer.exercises.syllabus.findings import Seen
 
 DELEGATES = "runs the library's own answer"
 FINITE_DIFFERENCES = "seems to take finite differences in backward"

@@ -13,7 +13,6 @@ import sys
 import traceback
 import warnings
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,9 +22,9 @@ from numformer.exercises.running.integrity import watching
 from numformer.exercises.syllabus import exercise_named
 from numformer.exercises.syllabus.exercise import BACKWARD, STYLE, Exercise
 from numformer.exercises.syllabus.probes import for_the_checker
-from numformer.gradcheck import Report
+from numformer.gradcheck.report import as_text
+from numformer.support.tracebacks import places
 
-_KEPT_CHARACTERS = 1500
 _MOST_ROWS = 12
 
 
@@ -61,23 +60,13 @@ def work(job: dict[str, Any]) -> None:
         leave(0)
 
 
-class _Printed(io.TextIOBase):
-    """Keeps the beginning of what is printed, and lets any flood drain away."""
-
-    text = ""
-
-    def write(self, text: str) -> int:
-        self.text += text[: _KEPT_CHARACTERS - len(self.text)]
-        return len(text)
-
-
 class _Job:
     def __init__(self, job: dict[str, Any]) -> None:
         self.job, self.path = job, Path(job["file"])
         self.exercise: Exercise = exercise_named(job["name"], job["seed"], job["student"])
         self.notes = os.open(job["notes"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         self.flags: set[str] = set()
-        self.printed = _Printed()
+        self.printed = student_file.Printed()
 
     def run(self) -> None:
         os.chdir(self.job["scratch"])
@@ -117,21 +106,20 @@ class _Job:
         assert probe.example
         ours, theirs = self.exercise.targets[probe.target], getattr(module, probe.target)
         report = for_the_checker(ours, probe.example, theirs).check()
-        text = _shortened(report).replace(f"{self.path.parent}{os.sep}", "")
+        text = as_text(report, _MOST_ROWS).replace(f"{self.path.parent}{os.sep}", "")
         kinds = [diagnosis.kind for diagnosis in report.diagnoses]
         self.note("report", passed=report.passed, text=text, kinds=kinds)
 
     def failure(self, error: BaseException) -> dict[str, Any]:
         if isinstance(error, NotImplementedError):
             return {"unwritten": student_file.unwritten(error)}
-        frames = traceback.walk_tb(error.__traceback__)
-        in_backward = any(frame.f_code.co_name == "backward" for frame, _ in frames)
+        in_backward = any(place.function == "backward" for place in places(error))
         if isinstance(error, MemoryError):
             traceback.clear_frames(error.__traceback__)  # they may hold all that there is
         return {
             "error": student_file.describe(error, self.path.parent),
             "kind": type(error).__name__,
-            "in_backward": in_backward or "backward()" in str(error),
+            "in_backward": in_backward,
             "printed": self.printed.text,
         }
 
@@ -142,16 +130,6 @@ class _Job:
 
     def note(self, about: str, **fields: Any) -> None:
         os.write(self.notes, f"{as_json.encode([about, fields])}\n".encode())
-
-
-def _shortened(report: Report) -> str:
-    """A whole model has fifty gradients. The first few wrong ones are enough to read."""
-    wrong = [row for row in report.rows if not row.passed]
-    if len(report.rows) <= _MOST_ROWS or not wrong:
-        return str(report)
-    headline = str(report).partition("\n")[0]
-    rest = str(replace(report, rows=tuple(wrong[:_MOST_ROWS]))).partition("\n")[2]
-    return f"{headline}\n{rest}"
 
 
 def _limit_memory(megabytes: int) -> None:

@@ -1,17 +1,18 @@
 """Running a student's file, and describing what went wrong in the terms of that file."""
 
 import ast
-import linecache
+import io
 import re
 import sys
-import traceback
 from pathlib import Path
 from types import FrameType, ModuleType
 
 import numpy as np
 
 from numformer.core import Parameter
+from numformer.support.tracebacks import headline, places
 
+_KEPT_CHARACTERS = 1500
 # Habits from other libraries, for which Python's own message is little help.
 _TIPS = {
     r"self\.(weight|bias|gain)\b(?!\.value|\.grad| = )": (
@@ -39,6 +40,16 @@ _CAUSES = {
 }
 
 
+class Printed(io.TextIOBase):
+    """Keeps the beginning of what is printed, and lets any flood drain away."""
+
+    text = ""
+
+    def write(self, text: str) -> int:
+        self.text += text[: _KEPT_CHARACTERS - len(self.text)]
+        return len(text)
+
+
 def load(path: Path) -> ModuleType:
     """Run the file as it is now, with no cached bytecode. It may import its neighbours."""
     module = ModuleType(f"student_{path.stem}")
@@ -53,9 +64,9 @@ def load(path: Path) -> ModuleType:
 def describe(error: BaseException, folder: Path) -> str:
     """The exception, and the last line of the student's code that it passed through."""
     if isinstance(error, SyntaxError):
-        place = f"{Path(error.filename or '').name}, line {error.lineno}"
+        where = f"{Path(error.filename or '').name}, line {error.lineno}"
         line = (error.text or "").strip()[:200]
-        return f"{type(error).__name__}: {error.msg}\n  {place}\n    {line}"
+        return f"{type(error).__name__}: {error.msg}\n  {where}\n    {line}"
     if isinstance(error, SystemExit):
         text = "Your code called exit(). Only define things, and return your results."
     elif isinstance(error, EOFError):
@@ -63,18 +74,15 @@ def describe(error: BaseException, folder: Path) -> str:
     elif isinstance(error, MemoryError):
         text = "Your code ran out of memory."
     else:
-        text = f"{type(error).__name__}: {str(error).strip()[:500]}"
-    for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
-        file = Path(frame.f_code.co_filename)
-        if file.parent == folder:
-            place = f"{file.name}, line {number}, in {frame.f_code.co_name}"
-            linecache.checkcache(str(file))
-            line = linecache.getline(str(file), number).strip()[:200]
-            tips = [tip for sign, tip in _TIPS.items() if re.search(sign, line)]
-            tips += [tip for sign, tip in _CAUSES.items() if re.search(sign, text)]
-            if isinstance(error, ValueError | IndexError) and (shapes := _shapes(line, frame)):
+        text = headline(error)
+    for place in places(error):
+        if place.file.parent == folder:
+            tips = [tip for sign, tip in _TIPS.items() if re.search(sign, place.line)]
+            tips += [tip for sign, tip in _CAUSES.items() if re.search(sign, str(error))]
+            shapes = _shapes(place.line, place.frame)
+            if isinstance(error, ValueError | IndexError) and shapes:
                 tips.insert(0, f"The shapes there: {shapes}.")
-            return "\n".join([text, f"  {place}", f"    {line}", *tips])
+            return "\n".join([text, place.shown(place.file.name), *tips])
     return text
 
 
@@ -99,7 +107,7 @@ def _shapes(line: str, frame: FrameType) -> str:
 
 def unwritten(error: NotImplementedError) -> str:
     """Which function is still to be written, or has the starter's last line below the new code."""
-    *_, (frame, number) = traceback.walk_tb(error.__traceback__)
+    frame, number = places(error)[0]
     owner = f"{type(frame.f_locals['self']).__name__}." if "self" in frame.f_locals else ""
     name = owner + frame.f_code.co_name
     if _follows_code(frame.f_code.co_filename, number):

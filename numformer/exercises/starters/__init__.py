@@ -7,6 +7,7 @@ import warnings
 from functools import cache
 from typing import Any
 
+from numformer.exercises.starters.earlier import EARLIER_STARTERS
 from numformer.exercises.starters.from_source import standalone
 from numformer.exercises.syllabus.exercise import SUSPECT, Exercise
 from numformer.support.errors import InputError
@@ -62,14 +63,14 @@ def hints(exercise: Exercise, steps: int) -> str:
 
 
 def is_untouched(exercise: Exercise, source: bytes) -> bool:
-    """Is the code still the starter's? Comments, layout and the task's wording do not count."""
+    """Is the code still a starter's? Comments, layout and the task's wording do not count."""
     if len(source) > _LONGEST_STARTER:  # and a huge expression can overflow the parser's stack
         return False
     with _PARSING, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the student's escape sequences, for instance
-        ours = _statements(_starter_code(exercise))
+        issued = [_starter_code(exercise), *EARLIER_STARTERS.get(exercise.name, ())]
         try:
-            return _statements(source) == ours
+            return _statements(source) in map(_statements, issued)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return False
 

@@ -102,6 +102,8 @@ def _rewritten(source: str, blank: bool) -> str:
     (top,) = ast.parse(source).body
     edits: list[tuple[int, int, list[str]]] = []  # lines[start:stop] = replacement
     for node in top.body if isinstance(top, ast.ClassDef) else [top]:
+        if isinstance(node, ast.AnnAssign):  # a default that only subclasses need
+            edits.append((node.lineno - 2, node.lineno, []))
         if not isinstance(node, ast.FunctionDef):
             continue
         to_write = node is top or node.name in TO_WRITE

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from numformer.exercises.syllabus.answers import RotaryPositions
-from numformer.exercises.syllabus.exercise import FORWARD, Exercise, Probe, Seen
-from numformer.exercises.syllabus.findings import same_values
-from numformer.exercises.syllabus.probes import calling, case, on
-from numformer.gradcheck.cases import Case
+from numformer.exercises.syllabus.exercise import FORWARD, Exercise, Probe
+from numformer.exercises.syllabus.findings import Seen, same_values
+from numformer.exercises.syllabus.probes import calling, on
+from numformer.gradcheck.cases import Case, case
 from numformer.layers import (
     CrossAttention,
     MultiHeadAttention,

@@ -4,7 +4,8 @@ import numpy as np
 
 from numformer.exercises.syllabus.answers import numeric_gradient
 from numformer.exercises.syllabus.exercise import Exercise
-from numformer.exercises.syllabus.probes import calling, case, drawn, on
+from numformer.exercises.syllabus.probes import calling, drawn, on
+from numformer.gradcheck.cases import case
 from numformer.layers import CrossEntropy, FeedForward, Linear, OutputProjection, ReLU, Softmax
 
 central_differences = Exercise(
@@ -231,7 +232,7 @@ cross_entropy = Exercise(
     Write the loss, from raw scores to one number.
 
         logits       (..., V)   scores, before any softmax
-        target_ids   (...)      integers; PAD_ID marks padding, which does not count
+        target_ids   (...)      integers; self.ignore_id marks padding, which does not count
         the loss     a float    the mean over real targets, or 0 if there are none
 
     backward returns d_logits, of the shape of logits, times d_loss (which is 1 in training).
@@ -242,8 +243,8 @@ cross_entropy = Exercise(
         "-inf. Softmax and loss together have a simpler gradient than either: what the model "
         "said, minus what was wanted.",
         "`np.arange(V) == target_ids[..., None]` is the one-hot array, (..., V). "
-        "`(target_ids != PAD_ID)[..., None]` is `real`, (..., 1). Let n be its sum, or 1 if that "
-        "is 0.",
+        "`(target_ids != self.ignore_id)[..., None]` is `real`, (..., 1). Let n be its sum, or 1 "
+        "if that is 0.",
         "shifted = logits - max, log_p = shifted - log(sum(exp(shifted))) and "
         "wanted = (1 - s) * one_hot + s / V. Then loss = -sum(real * wanted * log_p) / n and "
         "d_logits = d_loss * real * (exp(log_p) - wanted) / n.",

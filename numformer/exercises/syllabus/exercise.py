@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from numformer.exercises.catalogue.entry import Builder
+from numformer.exercises.syllabus.findings import Finding, Seen
 
-# What a probe saw, by label. Labels that begin with "_" are evidence, and are not compared.
-Seen: TypeAlias = dict[str, Any]
-# Given what the student's code did and what ours does: the complaint, or None.
-Judge: TypeAlias = Callable[[Seen, Seen], str | None]
+# Given what the student's code did and what ours does: what is wrong, or None.
+Judge: TypeAlias = Callable[[Seen, Seen], Finding | None]
 
 FORWARD, BACKWARD, RESULT = "forward", "backward", "result"  # the parts that are marked
 STYLE = "style"  # a probe that can only earn a note

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from numformer.exercises.syllabus.answers import SwiGLU
 from numformer.exercises.syllabus.exercise import Exercise
-from numformer.exercises.syllabus.probes import case, on
-from numformer.gradcheck.cases import Case
+from numformer.exercises.syllabus.probes import on
+from numformer.gradcheck.cases import Case, case
 from numformer.layers import look_ahead_mask, padding_mask
 from numformer.model import (
     Decoder,

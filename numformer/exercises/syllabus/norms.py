@@ -7,10 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from numformer.exercises.syllabus.answers import RMSNorm
-from numformer.exercises.syllabus.exercise import BACKWARD, FORWARD, Exercise, Probe, Seen
-from numformer.exercises.syllabus.findings import as_numbers, difference, overwrote
-from numformer.exercises.syllabus.probes import STAND_IN, Watch, case, drawn, on
-from numformer.gradcheck.cases import Case
+from numformer.exercises.syllabus.exercise import BACKWARD, FORWARD, Exercise, Probe
+from numformer.exercises.syllabus.findings import STAND_IN, Finding, Seen, difference, overwrote
+from numformer.exercises.syllabus.probes import backward, drawn, on
+from numformer.gradcheck.cases import Case, case
+from numformer.gradcheck.measure.arrays import as_numbers
+from numformer.gradcheck.replay.writes import Lent
 from numformer.layers import (
     CrossAttention,
     Dropout,
@@ -29,36 +31,38 @@ _D_Y = drawn("d_y", _X.shape)
 
 def _dropout_forward(cls: Any) -> Seen:
     layer, x = cls(_RATE, rng=0), _X.copy()
-    watch = Watch({"its input `x`": x})
+    lent = Lent([("its input `x`", x)])
     outputs = [np.copy(layer.forward(x)), layer.forward(_X.copy())]
-    return {"outputs": outputs, "_changed": watch.changes("forward")}
+    return {"outputs": outputs, "_changed": lent.written_by("forward")}
 
 
-def _drops_fairly(seen: Seen, ours: Seen) -> str | None:
+def _drops_fairly(seen: Seen, ours: Seen) -> Finding | None:
     y, again = map(as_numbers, seen["outputs"])
     if y is None or y.shape != _X.shape:
         return difference("the output", seen["outputs"][1], _X)
     dropped = y == 0
     if abs(dropped.mean() - _RATE) > 0.05:  # over five standard deviations
-        return f"{dropped.mean():.0%} of the elements are 0, but about {_RATE:.0%} should be."
+        return Finding(
+            f"{dropped.mean():.0%} of the elements are 0, but about {_RATE:.0%} should be."
+        )
     if any(np.all(dropped == dropped.take([0], axis)) for axis in range(y.ndim)):
-        return "The mask repeats along an axis, but every element needs a draw of its own."
+        return Finding("The mask repeats along an axis, but every element needs a draw of its own.")
     if np.array_equal(dropped, again == 0):
-        return "Two calls drew the same mask. Draw a new one from self.rng each time."
+        return Finding("Two calls drew the same mask. Draw a new one from self.rng each time.")
     return overwrote(seen) or difference("the output", y, _X * ~dropped / (1 - _RATE))
 
 
 def _dropout_backward(rate: float, training: bool, cls: Any) -> Seen:
     layer, d_y = cls(_RATE, rng=0), _D_Y.copy()
     layer.forward(_X.copy())  # an earlier pass in training, whose mask must not linger
-    layer.backward(_D_Y.copy())
+    backward(layer, _D_Y.copy())
     layer = layer.train(training) if rate else cls(0.0, rng=0)
     y = np.copy(layer.forward(_X.copy()))
-    watch = Watch({"the gradient it was given": d_y})
-    return {"y": y, "d_x": layer.backward(d_y), "_changed": watch.changes("backward")}
+    lent = Lent([("the gradient it was given", d_y)])
+    return {"y": y, "d_x": layer.backward(d_y), "_changed": lent.written_by("backward")}
 
 
-def _same_mask(seen: Seen, ours: Seen) -> str | None:
+def _same_mask(seen: Seen, ours: Seen) -> Finding | None:
     y = as_numbers(seen["y"])
     if y is None or y.shape != _X.shape or not y.any() or (y.all() and not ours["y"].all()):
         return STAND_IN
@@ -69,7 +73,7 @@ def _dropout_off(rate: float, training: bool, cls: Any) -> Seen:
     return {"y": cls(rate, rng=0).train(training).forward(_X.copy())}
 
 
-def _unchanged(seen: Seen, ours: Seen) -> str | None:
+def _unchanged(seen: Seen, ours: Seen) -> Finding | None:
     return difference("the output", seen["y"], _X)
 
 

@@ -4,7 +4,7 @@ Only `forward`, `backward` and the Parameters are looked at, so how a layer is w
 """
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,27 +12,24 @@ import numpy as np
 
 from numformer.core import Array, Layer, named_layers
 from numformer.exercises.catalogue.entry import Builder
-from numformer.exercises.syllabus.exercise import (
-    BACKWARD,
-    FORWARD,
-    RESULT,
-    STYLE,
-    Judge,
-    Probe,
+from numformer.exercises.syllabus.exercise import BACKWARD, FORWARD, RESULT, STYLE, Judge, Probe
+from numformer.exercises.syllabus.findings import (
+    STAND_IN,
+    Finding,
     Seen,
+    difference,
+    overwrote,
+    same_values,
 )
-from numformer.exercises.syllabus.findings import as_numbers, overwrote, same_values
 from numformer.gradcheck.cases import Case
-from numformer.gradcheck.replay.calling import copied, input_names, is_float, leaves
+from numformer.gradcheck.measure.arrays import as_numbers
+from numformer.gradcheck.replay.calling import input_names
+from numformer.gradcheck.replay.writes import Lent
 from numformer.layers import Dropout
+from numformer.support.arguments import copied, is_float, leaves
 
 STEP = 1e-6  # of the finite difference
-STAND_IN = "forward is too far from the task for its gradient to count"
 _COUNT = "the number of gradients returned"
-
-
-def case(layer: Layer, *inputs: Any, **options: Any) -> Case:
-    return Case(layer, inputs, options)
 
 
 def on(
@@ -66,28 +63,11 @@ def calling(
     def observe(function: Any) -> Seen:
         given = copied(arguments)
         names = input_names(ours, [None] * len(given))
-        watch = Watch({f"`{name}`": value for name, value in zip(names, given, strict=True)})
+        lent = Lent((f"`{name}`", value) for name, value in zip(names, given, strict=True))
         result = function(*given)
-        return {"the result": result, "_changed": watch.changes("your function")}
+        return {"the result": result, "_changed": lent.written_by("your function")}
 
     return Probe(ours.__name__, part, claim, observe, judge, advice)
-
-
-class Watch:
-    """Notices when someone writes into arrays that are not theirs."""
-
-    def __init__(self, arrays: Mapping[str, Any]) -> None:
-        self.arrays = {n: (a, a.copy()) for n, a in arrays.items() if isinstance(a, np.ndarray)}
-
-    def changes(self, who: str) -> list[str]:
-        return [f"{who} changed {name}" for name, both in self.arrays.items() if _differ(*both)]
-
-
-def _differ(now: Array, was: Array) -> bool:
-    """`x += h` and then `x -= h` puts x back, though not always to the last bit."""
-    if now.shape != was.shape:
-        return True
-    return now.tobytes() != was.tobytes() and not np.allclose(now, was, rtol=1e-13, atol=1e-15)
 
 
 def drawn(label: str, shape: tuple[int, ...]) -> Array:
@@ -112,7 +92,7 @@ class _Bench:
         self.parameters = dict(self.layer.named_parameters())
         for name, parameter in self.parameters.items():
             parameter.value = drawn(name, parameter.value.shape)
-        self.changed: list[str] = []
+        self.changed: list[tuple[str, str]] = []
 
     def seen(self) -> Seen:
         shapes = {name: str(p.value.shape) for name, p in self.parameters.items()}
@@ -137,9 +117,9 @@ class _Bench:
         given = dict(zip(self.names, inputs, strict=True)) | options
         self.lent = {f"its input `{name}`": value for name, value in given.items()}
         self.lent |= {f"`{name}.value`": p.value for name, p in self.parameters.items()}
-        watch = Watch(self.lent)
+        lent = Lent(self.lent.items())
         output = self.layer.forward(*inputs, **options)
-        self.changed += watch.changes("forward")
+        self.changed += lent.written_by("forward")
         return output
 
     def gradients(self, example: Case) -> Seen:
@@ -150,11 +130,15 @@ class _Bench:
         for parameter in self.parameters.values():
             parameter.grad = np.ones(parameter.value.shape)
         upstream = _upstream(output)
-        watch = Watch(
-            self.lent | {"the gradient it was given": upstream, "forward's output": output}
+        lent = Lent(
+            [
+                *self.lent.items(),
+                ("the gradient it was given", upstream),
+                ("forward's output", output),
+            ]
         )
-        returned = [leaf for leaf in leaves(self.layer.backward(upstream)) if leaf is not None]
-        self.changed += watch.changes("backward")
+        returned = [leaf for leaf in leaves(backward(self.layer, upstream)) if leaf is not None]
+        self.changed += lent.written_by("backward")
         found: Seen = {}
         if self.floats:
             found[_COUNT] = len(returned)
@@ -168,6 +152,11 @@ def for_the_checker(ours: type, build: Builder, cls: Any) -> Case:
     bench = _Bench(ours, build, cls)
     bench.seed_dropout()
     return bench.example._replace(layer=bench.layer)
+
+
+def backward(layer: Any, upstream: Any) -> Any:
+    """By this function's name, a traceback shows that forward was over, even if the call fails."""
+    return layer.backward(upstream)
 
 
 def _of_input(name: str) -> str:
@@ -207,10 +196,10 @@ def _dtypes(ours: type, build: Builder, cls: Any) -> Seen:
     }
 
 
-def _kept_float32(seen: Seen, ours: Seen) -> str | None:
+def _kept_float32(seen: Seen, ours: Seen) -> Finding | None:
     for stage in ("forward", "backward"):
         if seen[stage]:
-            return (
+            return Finding(
                 f"{stage} turns float32 into float64. That costs no marks, but slows training. "
                 "The usual causes are np.sqrt of a plain number (use math.sqrt), and a float64 "
                 "array or an integer count from NumPy (use .astype(x.dtype), or int)."
@@ -218,33 +207,35 @@ def _kept_float32(seen: Seen, ours: Seen) -> str | None:
     return None
 
 
-def _same_layer(seen: Seen, ours: Seen) -> str | None:
+def _same_layer(seen: Seen, ours: Seen) -> Finding | None:
     mine, wanted = seen["_parameters"], ours["_parameters"]
     for name in [*wanted, *mine]:
         if mine.get(name) != wanted.get(name):
             should = f"have shape {wanted[name]}" if name in wanted else "not be there"
-            return f"The Parameter `{name}` should {should}. Keep those that the starter made."
+            return Finding(
+                f"The Parameter `{name}` should {should}. Keep those that the starter made."
+            )
     if seen.get(_COUNT) == 0 and not overwrote(seen):
-        return "The result of backward is None. Is a `return` missing?"
+        return difference("the result of backward", None, wanted)
     return same_values(seen, ours)
 
 
-def _own_slope(seen: Seen, ours: Seen) -> str | None:
+def _own_slope(seen: Seen, ours: Seen) -> Finding | None:
     """Is this backward the derivative of the student's own forward, wrong though that is?"""
     above, below = map(as_numbers, seen["_nudged"])
     if seen.get("_unusable") or above is None or above.shape != np.shape(ours["_nudged"][0]):
         return STAND_IN
     if not np.isfinite(above).all():
         return STAND_IN
-    if complaint := overwrote({"_changed": [c for c in seen["_changed"] if "backward" in c]}):
-        return complaint
+    if finding := overwrote(seen, by="backward"):
+        return finding
     labels = [label for label, value in ours.items() if isinstance(value, np.ndarray)]
     if any(np.shape(seen.get(label, ())) != ours[label].shape for label in labels):
-        return "A gradient is missing, or has the wrong shape."
+        return Finding("A gradient is missing, or has the wrong shape.")
     terms = [np.vdot(seen[label], drawn(label, ours[label].shape)) for label in labels]
     slope = np.sum(_upstream(above) * (above - below)) / (2 * STEP)
     if not abs(sum(terms) - slope) <= 1e-6 * np.abs(terms).sum() + 1e-8:
-        return "It is neither the right gradient nor the gradient of your own forward."
+        return Finding("It is neither the right gradient nor the gradient of your own forward.")
 
     # `return x` has an easy derivative. It earns nothing, so the forward must be a real attempt.
     def constant(notes: Seen) -> bool:

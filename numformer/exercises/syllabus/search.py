@@ -8,9 +8,10 @@ import numpy as np
 
 from numformer.core import Array, Parameter
 from numformer.exercises.syllabus.answers import Scorer, beam_search, greedy_search
-from numformer.exercises.syllabus.exercise import RESULT, Exercise, Probe, Seen
-from numformer.exercises.syllabus.findings import same_values
-from numformer.exercises.syllabus.probes import Watch, drawn
+from numformer.exercises.syllabus.exercise import RESULT, Exercise, Probe
+from numformer.exercises.syllabus.findings import Seen, same_values
+from numformer.exercises.syllabus.probes import drawn
+from numformer.gradcheck.replay.writes import Lent
 from numformer.optim import Adam
 from numformer.support.special_tokens import END_ID, START_ID
 
@@ -22,10 +23,10 @@ def _adam_steps(rates: Sequence[float], settings: Mapping[str, Any], cls: Any) -
     for step, rate in enumerate(rates):
         for parameter in parameters:
             parameter.grad[...] = drawn(f"step {step}", parameter.grad.shape)
-        watch = Watch({f"the `.grad` of Parameter {i}": p.grad for i, p in enumerate(parameters)})
+        lent = Lent((f"the `.grad` of Parameter {i}", p.grad) for i, p in enumerate(parameters))
         optimizer.lr = rate
         optimizer.step()
-        changed += watch.changes("the update")
+        changed += lent.written_by("the update")
     first, second = (parameter.value for parameter in parameters)
     return {"the value that began as [1, -2, 0.5]": first, "a second value": second} | {
         "_changed": changed

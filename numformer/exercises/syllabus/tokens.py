@@ -3,7 +3,8 @@
 import numpy as np
 
 from numformer.exercises.syllabus.exercise import FORWARD, Exercise
-from numformer.exercises.syllabus.probes import calling, case, on
+from numformer.exercises.syllabus.probes import calling, on
+from numformer.gradcheck.cases import case
 from numformer.layers import Embedding, LearnedPositions, SinusoidalPositions, sinusoidal_table
 from numformer.text.bpe import merge_pair
 

@@ -10,9 +10,9 @@ from numformer.core import named_layers
 from numformer.gradcheck.explain.evidence import listed
 from numformer.gradcheck.explain.factors import head_counts
 from numformer.gradcheck.measure.gradients import Measurement
-from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.passes import Replay
 from numformer.gradcheck.replay.rewind import holds_generator
+from numformer.support.arguments import is_ids
 
 
 def blind_spots(result: Measurement) -> list[str]:
@@ -24,7 +24,7 @@ def _in_arrays(result: Measurement) -> Iterator[str]:
     replay = result.replay
     checked = {t.name: t.value for t in result.first.gradients if t.parameter is None}
     named = zip(replay.names, replay.values, strict=True)
-    arrays = checked | {name: value for name, value in named if calling.is_ids(value)}
+    arrays = checked | {name: value for name, value in named if is_ids(value)}
     if names := [name for name, array in arrays.items() if 1 in array.shape]:
         yield f"An axis of size 1, as in {listed(names)}, can hide a missing sum or a wrong axis."
     if names := [
@@ -43,7 +43,7 @@ def _in_arrays(result: Measurement) -> Iterator[str]:
 
 def _in_ids(replay: Replay) -> Iterator[str]:
     for name, ids in zip(replay.names, replay.values, strict=True):
-        if not calling.is_ids(ids):
+        if not is_ids(ids):
             continue
         tables = [t for t in replay.parameters if t.value.ndim == 2 and len(t.value) > ids.max()]
         if tables and len(np.unique(ids)) == ids.size:

@@ -8,7 +8,7 @@ from numformer.core import Array
 from numformer.gradcheck.explain.locate import Wiring
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement
-from numformer.gradcheck.replay import calling
+from numformer.support.arguments import is_ids
 
 SUBJECT = "<subject>"  # in a diagnosis, this stands for "The gradient of `x`"
 
@@ -37,7 +37,7 @@ class Evidence:
         self.known = self.comparison.measured & ~self.comparison.on_kink
         self.complete = bool(self.known.all())
         self.is_input = self.tensor.parameter is None and not self.tensor.is_wire
-        self.ids = [value for value in self.replay.values if calling.is_ids(value)]
+        self.ids = [value for value in self.replay.values if is_ids(value)]
         self.hand_is_zero = np.abs(self.hand) <= 1e-12 * self.comparison.largest_hand
         self.numeric_is_zero = np.abs(self.numeric) <= self.comparison.doubt + 1e-12 * (
             self.comparison.largest
@@ -56,11 +56,6 @@ class Evidence:
         doubt = np.linalg.norm(self.comparison.doubt[used] + self.comparison.rounding) * stretch
         left_over = np.linalg.norm(hand - predicted[used])
         return bool(size > 0 and left_over <= 1e-3 * size + min(doubt, 0.03 * size))
-
-    def best_factor(self, where: Array) -> float:
-        """The c for which c * numeric is nearest to the hand-written gradient."""
-        numeric = self.numeric[where]
-        return float(self.hand[where] @ numeric / (numeric @ numeric or np.inf))
 
     def shaped_alike(self, arrays: list[Array]) -> list[Array]:
         return [a for a in arrays if isinstance(a, np.ndarray) and a.shape == self.hand.shape]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from numformer.core import named_layers
-from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.passes import Replay
+from numformer.support.arguments import is_float, is_ids
 
 _MEAN = "a mean was probably taken where a sum belongs"
 _SUM = "forward probably takes a mean, and backward forgot to divide"
@@ -50,7 +50,7 @@ def _candidates(replay: Replay) -> Iterator[tuple[float, str, str]]:
     for width, meaning in _widths(replay):
         yield math.sqrt(width), f"sqrt({width}), where {width} is {meaning}", _EITHER
         yield 1 / math.sqrt(width), f"1/sqrt({width}), where {width} is {meaning}", _EITHER
-    for ids in filter(calling.is_ids, replay.values):
+    for ids in filter(is_ids, replay.values):
         if real := np.count_nonzero(ids):
             cause = "one pass probably counts the padding in its mean, and the other does not"
             yield real / ids.size, f"{real}/{ids.size}, the share of ids that are not 0", cause
@@ -64,7 +64,7 @@ def _settings(replay: Replay) -> Iterator[tuple[str, float]]:
     held += [(tensor.name, tensor.value) for tensor in replay.parameters]
     found: dict[float, str] = {}
     for name, value in held:
-        if calling.is_float(value) and np.size(value) == 1 and np.ravel(value)[0] > 0:
+        if is_float(value) and np.size(value) == 1 and np.ravel(value)[0] > 0:
             found.setdefault(float(np.ravel(value)[0]), f"`{name}`")
     return ((name, value) for value, name in found.items())
 
@@ -82,7 +82,7 @@ def _counts(replay: Replay) -> Iterator[tuple[int, str]]:
         if value.ndim > 2:
             found.setdefault(math.prod(value.shape[:-1]), f"the number of rows in `{name}`")
         found.setdefault(value.size, f"the number of elements in `{name}`")
-        if calling.is_ids(value) and value.any():
+        if is_ids(value) and value.any():
             found.setdefault(int(np.count_nonzero(value)), f"the count of non-zero `{name}`")
     return iter(found.items())
 

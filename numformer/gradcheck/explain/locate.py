@@ -1,5 +1,7 @@
 """Finding the mistake in a layer that has children: in one child, or in the wiring between them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,7 +13,9 @@ from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement, look_closer, measure_gradients
 from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.passes import Replay, Tensor
-from numformer.gradcheck.replay.tap import Call, Tap, tapped
+from numformer.gradcheck.replay.rewind import Snapshot
+from numformer.recording import Call, Recording, record
+from numformer.support.arguments import accepts, copied, is_float, leaves
 
 
 @dataclass
@@ -33,18 +37,35 @@ class Culprit:
     wiring: Wiring | None = None
 
 
+@contextmanager
+def _recorded(replay: Replay) -> Iterator[tuple[Recording, list[Call]]]:
+    """Make one pass, and yield the calls that the layer made to its children, but not theirs."""
+    unwatched = replay.snapshot
+    unwatched.restore()
+    try:
+        with record(replay.layer) as recording:
+            replay.snapshot = Snapshot((replay.layer, replay.options))  # with the watchers on
+            with suppress(Exception):  # the measurement has reported it already
+                replay.run()
+            replay.snapshot.forget_unchanged()
+            yield recording, [call for call in recording.history if call.path and call.depth == 1]
+    finally:
+        replay.snapshot = unwatched
+        unwatched.restore()
+
+
 def find_culprits(result: Measurement, rng: np.random.Generator, path: str = "") -> list[Culprit]:
     """Check each child alone, on the inputs that it really got, and descend into the wrong ones."""
     replay = result.replay
     if len(named_layers(replay.layer)) == 1 or not hasattr(replay, "upstream"):
         return [Culprit(path, result)]  # no children, or forward itself failed
-    with tapped(replay) as tap:
-        calls = tap.record(replay)
+    with _recorded(replay) as (_, calls):
+        wiring = Wiring(calls) if calls else None
     culprits: dict[str, list[Culprit]] = {}
     for call in calls:
         if call.path not in culprits:
             alone = measure_gradients(
-                Replay(call.child, call.inputs, call.options), rng, quick=True
+                Replay(call.layer, call.inputs, call.options), rng, quick=True
             )
             # A child that cannot be run alone may just have its own way of being called.
             same_crash = alone.exception is not None and repr(alone.exception) == repr(
@@ -55,7 +76,7 @@ def find_culprits(result: Measurement, rng: np.random.Generator, path: str = "")
                 culprits[call.path] = find_culprits(alone, rng, below)
     if culprits:
         return [culprit for found in culprits.values() for culprit in found]
-    return [Culprit(path, result, Wiring(calls) if calls else None)]
+    return [Culprit(path, result, wiring)]
 
 
 def _child_crashed(alone: Measurement) -> bool:
@@ -63,45 +84,43 @@ def _child_crashed(alone: Measurement) -> bool:
     replay = alone.replay
     if alone.exception is None or replay.stage != "backward":
         return False
-    return len(replay.outputs) == 1 and calling.accepts(
-        replay.layer.backward, len(replay.arguments)
-    )
+    return len(replay.outputs) == 1 and accepts(replay.layer.backward, len(replay.arguments))
 
 
 def trace_wiring(result: Measurement, rng: np.random.Generator) -> Wiring:
     """Check the gradient that each child is handed, by nudging that child's output."""
     replay = result.replay
-    with tapped(replay) as tap:
-        wiring = Wiring(tap.record(replay))
+    with _recorded(replay) as (recording, calls):
+        wiring = Wiring(calls)
         paths = [call.path for call in wiring.calls]
         traceable = [c for c in wiring.calls if paths.count(c.path) == 1 and _gave_array(c)]
         if result.failures:
-            wiring.skipped = _skipped(result, tap, [c for c in traceable if c.d_out is None], rng)
-            wiring.wrong = _wrong_wires(
-                replay, tap, [c for c in tap.answered if c in traceable], rng
-            )
+            unanswered = [call for call in traceable if not call.answered]
+            answered = sorted((c for c in traceable if c.answered), key=lambda c: c.answered)
+            wiring.skipped = _skipped(result, recording, unanswered, rng)
+            wiring.wrong = _wrong_wires(replay, recording, answered, rng)
     for path in dict.fromkeys(paths):
         calls = [call for call in wiring.calls if call.path == path]
-        if len(calls) > 1 and path in tap.overlapped and _forgets(calls[0], calls[1], rng):
+        if len(calls) > 1 and any(c.overlaps for c in calls) and _forgets(calls[0], calls[1], rng):
             wiring.reused.append(path)
     return wiring
 
 
 def _gave_array(call: Call) -> bool:
     output = call.output
-    return isinstance(output, np.ndarray) and calling.is_float(output) and output.size > 0
+    return isinstance(output, np.ndarray) and is_float(output) and output.size > 0
 
 
 def _wrong_wires(
-    replay: Replay, tap: Tap, calls: list[Call], rng: np.random.Generator
+    replay: Replay, recording: Recording, calls: list[Call], rng: np.random.Generator
 ) -> list[Comparison]:
     """The first few children to be handed a wrong gradient. Later ones only inherit the mistake."""
     wrong: list[Comparison] = []
     for call in calls:
-        if call.d_out and len(wrong) < 3:
+        if len(wrong) < 3:
             nudge = Tensor(f"{call.path}.backward", np.zeros(call.output.shape), is_wire=True)
-            tap.changes = {call.path: partial(_nudged, nudge.value)}
-            comparison = Comparison(replay, nudge, call.d_out[0], rng)
+            recording.nudges = {call.path: partial(_nudged, nudge.value)}
+            comparison = Comparison(replay, nudge, leaves(call.d_output)[0], rng)
             comparison.measure_sample(9)
             if comparison.verdict == "wrong":
                 look_closer([comparison])
@@ -110,7 +129,7 @@ def _wrong_wires(
 
 
 def _skipped(
-    result: Measurement, tap: Tap, calls: list[Call], rng: np.random.Generator
+    result: Measurement, recording: Recording, calls: list[Call], rng: np.random.Generator
 ) -> list[str]:
     """The children whose backward is never called, if that alone accounts for the failure.
 
@@ -119,7 +138,7 @@ def _skipped(
     """
     for group in [[call] for call in calls] + [calls] * (len(calls) > 1):
         for flaw in (_bypassed, _frozen):
-            tap.changes = {call.path: partial(flaw, call) for call in group}
+            recording.nudges = {call.path: partial(flaw, call) for call in group}
             again = [Comparison(result.replay, c.tensor, c.given, rng) for c in result.failures[:6]]
             for comparison in again:
                 comparison.measure_sample(6)
@@ -143,10 +162,10 @@ def _bypassed(call: Call, inputs: tuple[Any, ...], output: Array) -> Any:
 
 def _forgets(first: Call, second: Call, rng: np.random.Generator) -> bool:
     """Does a second forward call, with its backward, spoil the backward of the first?"""
-    replay = Replay(first.child, first.inputs, first.options)
+    replay = Replay(first.layer, first.inputs, first.options)
 
     def interrupt() -> None:
-        output = replay.layer.forward(*calling.copied(second.inputs), **second.options)
+        output = replay.layer.forward(*copied(second.inputs), **second.options)
         replay.layer.backward(*calling.upstream_choices(replay.layer.backward, output, rng)[0][0])
         replay.layer.zero_grad()
 

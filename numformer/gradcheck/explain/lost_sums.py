@@ -6,7 +6,7 @@ import numpy as np
 
 from numformer.core import Array
 from numformer.gradcheck.explain.evidence import SUBJECT, Diagnosis, Evidence, listed
-from numformer.gradcheck.replay import calling
+from numformer.support.arguments import leaves
 
 _SUM_RULE = "An array that forward uses in several places needs the sum of all their gradients."
 
@@ -53,7 +53,7 @@ def lost_path(e: Evidence) -> Diagnosis | None:
     if e.tensor.parameter is not None or np.count_nonzero(e.known) < 3:
         return None
     calls = e.wiring.calls if e.wiring else []
-    handed = e.shaped_alike([*e.replay.upstream, *calling.leaves([c.d_out for c in calls])])
+    handed = e.shaped_alike([*e.replay.upstream, *leaves([c.d_output for c in calls])])
     for gradient in handed:
         if e.explained_by(e.numeric - gradient):
             what = "upstream gradient" if gradient is handed[0] else "gradient of the sum"
@@ -65,7 +65,7 @@ def lost_path(e: Evidence) -> Diagnosis | None:
         if e.explained_by(e.numeric + gradient):
             text = f"{SUBJECT} has the upstream gradient in it once too often. A residual path is "
             return Diagnosis("extra path", text + "probably added that forward does not have.")
-    returned = [(c.path, d) for c in calls for d in e.shaped_alike(calling.leaves(c.d_in))][-16:]
+    returned = [(c.path, d) for c in calls for d in e.shaped_alike(leaves(c.d_inputs))][-16:]
     for count in (1, 2, 3):
         for group in combinations(returned, count):
             if e.explained_by(e.numeric - sum(gradient for _, gradient in group)):

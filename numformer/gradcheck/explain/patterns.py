@@ -5,6 +5,7 @@ import numpy as np
 from numformer.core import Array
 from numformer.gradcheck.explain.evidence import SUBJECT, Diagnosis, Evidence, listed
 from numformer.gradcheck.explain.factors import explain_factor
+from numformer.gradcheck.measure.arrays import best_factor
 from numformer.gradcheck.replay.passes import Tensor
 
 
@@ -40,7 +41,7 @@ def ignored_upstream(e: Evidence) -> Diagnosis | None:
 
 
 def constant_factor(e: Evidence) -> Diagnosis | None:
-    factor = e.best_factor(e.known)
+    factor = best_factor(e.hand[e.known], e.numeric[e.known])
     if not e.explained_by(factor * e.numeric):
         return None
     if abs(factor + 1) < 1e-4:
@@ -143,7 +144,8 @@ def misplaced_zeros(e: Evidence) -> Diagnosis | None:
     if leaks.any() and not holes.any():
         most_leak = leaks.sum() >= max(2, np.sum(e.known & e.numeric_is_zero) / 2)
         most_leak &= e.complete or e.hand_is_zero.mean() < 0.5  # a sample can mislead
-        if not (most_leak and e.explained_by(e.best_factor(shared) * e.numeric, shared)):
+        factor = best_factor(e.hand[shared], e.numeric[shared])
+        if not (most_leak and e.explained_by(factor * e.numeric, shared)):
             return None
         for ids in e.ids:
             rows = leaks.any(axis=-1) if leaks.ndim else leaks

@@ -7,12 +7,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from numformer.core import Array
+from numformer.gradcheck.measure.arrays import RELATIVE, as_numbers, first_largest, place_of
 from numformer.gradcheck.measure.differences import Differences
-from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.passes import Replay, Tensor
+from numformer.support.arguments import is_ids
 
-RELATIVE = 1e-5  # an element may be off by this share of itself,
-OF_LARGEST = 1e-6  # plus this share of the tensor's largest element, plus the numeric doubt
+# An element may be off by a RELATIVE share of itself, plus the numeric doubt,
+OF_LARGEST = 1e-6  # plus this share of the tensor's largest element
 OF_NORM = 5e-7  # a direction that is off by this share of the whole gradient starts a search
 
 Verdict: TypeAlias = Literal[
@@ -35,6 +36,7 @@ class Row:
     hand_written: Array | None
     numeric: Array
     worst: tuple[int, ...] | None
+    label: str = ""  # such as "x (input)"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,7 +56,8 @@ class Comparison:
         self.replay, self.tensor, self.rng = replay, tensor, rng
         self.differences = Differences(replay, tensor, rng)
         shape = tensor.value.shape
-        self.given = _as_numbers(gradient)
+        given = None if isinstance(gradient, list | tuple) else as_numbers(gradient)
+        self.given = None if given is None else given.astype(np.float64)
         self.defect = _defect(self.given, shape)
         self.hand: Array = np.zeros(shape) if self.defect or self.given is None else self.given
         self.largest_hand = float(np.abs(self.hand).max(initial=0))
@@ -94,7 +97,7 @@ class Comparison:
         chosen = [first_largest(np.abs(hand))]
         for group in (np.flatnonzero(hand), np.flatnonzero(hand == 0)):
             chosen += self.rng.choice(group, min(count // 3, len(group)), replace=False).tolist()
-        for ids in filter(calling.is_ids, self.replay.values):
+        for ids in filter(is_ids, self.replay.values):
             if self.hand.ndim == 2 and ids.min() >= 0 and ids.max() < len(self.hand):
                 rows, uses = np.unique(ids, return_counts=True)
                 rows = rows[np.argsort(-uses, kind="stable")][: count // 3]
@@ -196,23 +199,9 @@ class Comparison:
             float(error),
             self.given,
             self.numeric,
-            None if worst is None else tuple(map(int, np.unravel_index(worst, self.numeric.shape))),
+            None if worst is None else place_of(worst, self.numeric.shape),
+            self.tensor.label or self.tensor.name,
         )
-
-
-def first_largest(sizes: Array) -> int:
-    """The flat position of the first NaN, or else of the first size within 0.01% of the largest.
-
-    Two elements are often equally wrong. `argmax` would let the processor's rounding choose.
-    """
-    return int(np.argmax(np.isnan(sizes) | (sizes >= 0.9999 * sizes.max())))
-
-
-def _as_numbers(gradient: Any) -> Array | None:
-    if not isinstance(gradient, np.ndarray | np.number | int | float):
-        return None
-    array = np.asarray(gradient)
-    return array.astype(np.float64) if array.dtype.kind in "biuf" else None
 
 
 def _defect(gradient: Array | None, shape: tuple[int, ...]) -> Verdict | None:

@@ -1,26 +1,20 @@
 """One measurement: run a replay, and compare the gradient of every input and Parameter."""
 
-import traceback
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
 from numformer.core import named_layers
 from numformer.gradcheck.measure.comparison import Comparison
-from numformer.gradcheck.replay import calling
-from numformer.gradcheck.replay.passes import Pass, Replay, Tensor, Unusable
-from numformer.gradcheck.replay.rewind import differs
+from numformer.gradcheck.replay.passes import Pass, Replay, Tensor, Unrepeatable, Unusable
+from numformer.gradcheck.replay.writes import differs
+from numformer.support.arguments import leaves, rebuild
+from numformer.support.tracebacks import describe_in_layer
 
 # Work is counted in elements measured, times the cost of a forward pass in small layers. It is
 # never counted in seconds, so that a check gives the same report on every machine.
 BUDGET = 16_000
 SMALL = (1024, 256, 64, 8)  # the sizes up to which every element is measured, as the budget allows
-
-UNREPEATABLE = (
-    "forward gives another result each time, from randomness or state that cannot be wound back, "
-    "so the gradient cannot be measured. Create any generator once, and keep it as an attribute."
-)
 
 
 @dataclass
@@ -30,7 +24,8 @@ class Measurement:
     comparisons: list[Comparison] = field(default_factory=list)
     ignores_upstream: list[Tensor] = field(default_factory=list)
     obstacle: str | None = None  # why nothing could be compared
-    exception: Exception | None = None
+    exception: Exception | None = None  # one that the layer raised
+    repeatable: bool = True
 
     @property
     def failures(self) -> list[Comparison]:
@@ -58,8 +53,9 @@ def measure_gradients(
         _check_accumulation(result, rng)
     except Unusable as reason:
         result.obstacle, result.comparisons = str(reason), []
+        result.repeatable = not isinstance(reason, Unrepeatable)
     except Exception as error:
-        result.obstacle, result.comparisons = describe_exception(replay.stage, error), []
+        result.obstacle, result.comparisons = describe_in_layer(replay.stage, error), []
         result.exception = error
 
     sizes = [comparison.numeric.size for comparison in result.comparisons]
@@ -103,14 +99,18 @@ def _check_repeatable(replay: Replay, first: Pass) -> None:
         if differs(again, replay.flat_output) and not np.allclose(
             again, replay.flat_output, rtol=0, atol=100 * replay.precision * size
         ):
-            raise Unusable(UNREPEATABLE)
+            raise Unrepeatable(
+                "forward gives another result each time, from randomness or state that cannot be "
+                "wound back, so the gradient cannot be measured. Create any generator once, and "
+                "keep it as an attribute."
+            )
 
 
 def _measure_rounding(result: Measurement) -> None:
     """Backward is linear in the upstream gradient, so scaling that changes only the rounding."""
     replay, factor = result.replay, 1.37
-    scaled = (leaf if leaf is None else leaf * factor for leaf in calling.leaves(replay.arguments))
-    gradients = replay.run(arguments=calling.rebuild(replay.arguments, scaled)).gradients
+    scaled = (leaf if leaf is None else leaf * factor for leaf in leaves(replay.arguments))
+    gradients = replay.run(arguments=rebuild(replay.arguments, scaled)).gradients
     largest = max((comparison.largest_hand for comparison in result.comparisons), default=0)
     for comparison in result.comparisons:
         comparison.negligible = 1e-6 * largest
@@ -140,23 +140,3 @@ def _check_accumulation(result: Measurement, rng: np.random.Generator) -> None:
         replaced = np.abs(after.gradients[tensor] - comparison.hand) <= allowed
         if not added.all():
             comparison.not_added = "overwritten" if (added | replaced).all() else "other"
-
-
-def describe_exception(stage: str, error: BaseException) -> str:
-    """The exception, with the last line of the layer's own code that it passed through."""
-    package = Path(__file__).parents[2]
-    frames = list(traceback.extract_tb(error.__traceback__))
-    for hidden in (
-        [package / "gradcheck", Path(np.__file__).parent],
-        [package / "layers", package / "model", package / "core.py", package / "support"],
-    ):
-        shown = [f for f in frames if not any(map(Path(f.filename).is_relative_to, hidden))]
-        if not shown:
-            break
-        frames = shown
-    text = f"{stage} raised {type(error).__name__}: {str(error).strip()}"
-    frame = frames[-1]
-    if Path(frame.filename).is_relative_to(package / "gradcheck"):
-        return text
-    text += f"\n  {frame.filename}, line {frame.lineno}, in {frame.name}"
-    return f"{text}\n    {frame.line}" if frame.line else text

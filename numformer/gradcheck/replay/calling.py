@@ -2,60 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from numformer.core import Array
+from numformer.support.arguments import accepts, is_float, leaves, rebuild
 
 _MASK_OR_TARGET = re.compile("mask|hide|target|label|true|truth|gold|wanted|expected")
 _TARGET_OF_A_LOSS = re.compile("y|t|weights?")
-
-
-def leaves(nested: Any) -> list[Any]:
-    """The items of nested tuples, lists and dicts, in order. Anything else is one item."""
-    if isinstance(nested, dict):
-        nested = list(nested.values())
-    if isinstance(nested, tuple | list):
-        return [leaf for item in nested for leaf in leaves(item)]
-    return [nested]
-
-
-def rebuild(nested: Any, items: Iterator[Any]) -> Any:
-    """The reverse of `leaves`: the structure of `nested`, filled with `items`."""
-    if isinstance(nested, dict):
-        return {key: rebuild(item, items) for key, item in nested.items()}
-    if isinstance(nested, tuple | list):
-        filled = [rebuild(item, items) for item in nested]
-        return type(nested)(*filled) if hasattr(nested, "_fields") else type(nested)(filled)
-    return next(items)
-
-
-def copied(nested: Any) -> Any:
-    """`nested` with a copy of each array. One array that occurs twice becomes two."""
-    items = (leaf.copy() if isinstance(leaf, np.ndarray) else leaf for leaf in leaves(nested))
-    return rebuild(nested, items)
-
-
-def is_float(value: object) -> bool:
-    if isinstance(value, np.ndarray):
-        return bool(value.dtype.kind == "f")
-    return isinstance(value, float | np.floating)
-
-
-def is_ids(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind in "iu" and value.size > 0
-
-
-def as_input(value: Any) -> Any:
-    """A list of numbers becomes an array. Everything else stays what it is."""
-    if isinstance(value, list) and all(isinstance(leaf, int | float) for leaf in leaves(value)):
-        try:
-            return np.array(value) if value else value
-        except ValueError:  # rows of unequal length
-            return value
-    return value
 
 
 def positional_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -64,17 +20,6 @@ def positional_parameters(function: Callable[..., Any]) -> list[inspect.Paramete
     except ValueError:  # written in C
         return []
     return [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-
-
-def accepts(function: Callable[..., Any], count: int) -> bool:
-    """Can `function` be called with `count` positional arguments?"""
-    try:
-        inspect.signature(function).bind(*[None] * count)
-    except TypeError:
-        return False
-    except ValueError:  # written in C, so there is no telling
-        pass
-    return True
 
 
 def by_position(

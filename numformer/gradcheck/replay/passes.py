@@ -8,11 +8,18 @@ import numpy as np
 
 from numformer.core import Array, Layer, Parameter
 from numformer.gradcheck.replay import calling
-from numformer.gradcheck.replay.rewind import Snapshot, differs, float64_copy
+from numformer.gradcheck.replay.rewind import Snapshot
+from numformer.gradcheck.replay.writes import Lent
+from numformer.support.arguments import as_input, copied, is_float, leaves, rebuild
+from numformer.support.objects import deep_copy, reachable
 
 
 class Unusable(Exception):
     """The layer ran, but what it returned cannot be checked. The message says why."""
+
+
+class Unrepeatable(Unusable):
+    """The same inputs gave another output."""
 
 
 @dataclass(eq=False)
@@ -23,6 +30,7 @@ class Tensor:
     value: Array
     parameter: Parameter | None = None
     is_wire: bool = False  # true for a nudge to a child's output, while the wiring is traced
+    label: str = ""  # in a report, if that is not the name
 
 
 @dataclass
@@ -30,7 +38,7 @@ class Pass:
     """What one forward and backward pass produced."""
 
     gradients: dict[Tensor, Any] = field(default_factory=dict)
-    modified: list[str] = field(default_factory=list)  # such as "forward changed `x`"
+    modified: list[tuple[str, str]] = field(default_factory=list)  # which pass, and which array
     backward_drew: bool = False  # did backward use random numbers?
 
 
@@ -41,17 +49,21 @@ class Replay:
     """
 
     def __init__(self, layer: Layer, inputs: Sequence[Any], options: Mapping[str, Any]) -> None:
-        given = tuple(calling.as_input(value) for value in inputs)
-        self.layer, given, options = float64_copy((layer, given, dict(options)))
+        given = tuple(as_input(value) for value in inputs)
+        whole = (layer, given, dict(options))
+        arrays = [held for held in reachable(whole) if isinstance(held, np.ndarray)]
+        in_float64 = {id(array): array.astype(np.float64) for array in arrays if is_float(array)}
+        self.layer, given, options = deep_copy(whole, in_float64)
         self.positional = len(given)
         given, self.options = calling.by_position(self.layer.forward, given, options)
-        self.inputs: tuple[Any, ...] = calling.copied(given)
+        self.inputs: tuple[Any, ...] = copied(given)
         self.names = calling.input_names(self.layer.forward, self.inputs)
-        self.values = calling.leaves(self.inputs)
+        self.values = leaves(self.inputs)
+        named = len(leaves(self.inputs[: len(calling.positional_parameters(self.layer.forward))]))
         self.float_inputs = {
-            position: Tensor(self.names[position], np.asarray(value, np.float64))
-            for position, value in enumerate(self.values)
-            if calling.is_float(value)
+            i: Tensor(name, np.asarray(value, np.float64), label=f"{name} (input)" * (i < named))
+            for i, (name, value) in enumerate(zip(self.names, self.values, strict=True))
+            if is_float(value)
         }
         self.parameters = []
         for name, parameter in self.layer.named_parameters():
@@ -92,8 +104,8 @@ class Replay:
         """Freeze the layer's state, learn how its backward is called, and make the first pass."""
         self.snapshot = Snapshot((self.layer, self.options))
         self.stage = "forward"
-        output = self.layer.forward(*self.current_inputs(), **calling.copied(self.options))
-        floats = [np.array(leaf) for leaf in calling.leaves(output) if calling.is_float(leaf)]
+        output = self.layer.forward(*self.current_inputs(), **copied(self.options))
+        floats = [np.array(leaf) for leaf in leaves(output) if is_float(leaf)]
         if not floats:
             found = getattr(output, "dtype", type(output).__name__)
             raise Unusable(f"forward must return floating-point numbers, but it returned {found}.")
@@ -138,15 +150,13 @@ class Replay:
         for tensor in self.parameters:
             assert tensor.parameter is not None
             tensor.parameter.grad[...] = (grads or {}).get(tensor, 0)
-        inputs, options = self.current_inputs(), calling.copied(self.options)
-        upstream = calling.copied(self.arguments if arguments is None else arguments)
+        inputs, options = self.current_inputs(), copied(self.options)
+        upstream = copied(self.arguments if arguments is None else arguments)
         watched = [
-            *zip(
-                [f"its input `{name}`" for name in self.names], calling.leaves(inputs), strict=True
-            ),
+            *zip([f"its input `{name}`" for name in self.names], leaves(inputs), strict=True),
             *((f"its option `{name}`", value) for name, value in options.items()),
             *((f"the parameter `{tensor.name}`", tensor.value) for tensor in self.parameters),
-            *(("the upstream gradient", value) for value in calling.leaves(upstream)),
+            *(("the upstream gradient", value) for value in leaves(upstream)),
         ]
         result = Pass()
         self._watch("forward", watched, result, lambda: self.layer.forward(*inputs, **options))
@@ -155,10 +165,10 @@ class Replay:
         position = self.snapshot.random_position()
         returned = self._watch("backward", watched, result, lambda: self.layer.backward(*upstream))
         result.backward_drew = self.snapshot.random_position() != position
-        result.gradients = self._input_gradients(calling.copied(returned))
+        result.gradients = self._input_gradients(copied(returned))
         for tensor in self.parameters:
             assert tensor.parameter is not None
-            result.gradients[tensor] = calling.copied(tensor.parameter.grad)
+            result.gradients[tensor] = copied(tensor.parameter.grad)
         return result
 
     def _watch(
@@ -166,19 +176,19 @@ class Replay:
     ) -> Any:
         """Make the call, and record which of the `watched` arrays it wrote into."""
         self.stage = stage
-        before = [(name, a, a.copy()) for name, a in watched if isinstance(a, np.ndarray)]
+        lent = Lent(watched, exact=True)
         returned = call()
-        result.modified += [f"{stage} changed {name}" for name, a, was in before if differs(a, was)]
+        result.modified += lent.written_by(stage)
         return returned
 
     def _input_gradients(self, returned: Any) -> dict[Tensor, Any]:
         floats = list(self.float_inputs)
         if not floats:
-            if not self.parameters and calling.is_float(returned):
+            if not self.parameters and is_float(returned):
                 raise Unusable("No input is floating-point. Convert it with `.astype(float)`.")
             return {}
         arrays = [i for i in floats if isinstance(self.values[i], np.ndarray)]
-        positional = len(calling.leaves(self.inputs[: self.positional]))
+        positional = len(leaves(self.inputs[: self.positional]))
         needed = [
             i
             for i in floats
@@ -190,7 +200,7 @@ class Replay:
         matched = calling.match_gradients(returned, [everything, floats, arrays, needed])
         if matched is None:
             raise Unusable(
-                f"backward returned {len(calling.leaves(returned))} values for {len(floats)} "
+                f"backward returned {len(leaves(returned))} values for {len(floats)} "
                 "floating-point input(s). Return one gradient for each, and add a Parameter's "
                 "gradient into its `.grad`."
             )
@@ -205,7 +215,7 @@ class Replay:
         values = list(self.values)
         for position, tensor in self.float_inputs.items():
             values[position] = tensor.value if np.ndim(values[position]) else tensor.value[()]
-        arguments: tuple[Any, ...] = calling.copied(calling.rebuild(self.inputs, iter(values)))
+        arguments: tuple[Any, ...] = copied(rebuild(self.inputs, iter(values)))
         return arguments
 
     def output_at(self, tensor: Tensor, where: Any, shift: Array | float) -> Array:
@@ -214,7 +224,7 @@ class Replay:
         saved = np.array(tensor.value[where])
         tensor.value[where] = saved + shift
         try:
-            options = calling.copied(self.options)
+            options = copied(self.options)
             output = _flatten(self.layer.forward(*self.current_inputs(), **options))
         except Exception:  # the step left the values that forward accepts
             output = np.empty(0)
@@ -225,5 +235,5 @@ class Replay:
 
 
 def _flatten(output: Any) -> Array:
-    parts = [np.ravel(leaf) for leaf in calling.leaves(output) if calling.is_float(leaf)]
+    parts = [np.ravel(leaf) for leaf in leaves(output) if is_float(leaf)]
     return np.concatenate(parts, dtype=np.float64)

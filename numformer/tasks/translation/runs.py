@@ -14,7 +14,7 @@ from numformer.text import Tokenizer
 from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
 from numformer.training.run import Plan, Run, refuse_changes
-from numformer.training.trainer import useful_shards
+from numformer.training.shards import useful_shards
 from numformer.weights import model_file
 
 

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from numformer.core import Array
+from numformer.core import Array, named_layers
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
 from numformer.decoding.search import NEVER_WRITTEN
+from numformer.layers import ScaledDotProductAttention
 from numformer.model import Transformer
+from numformer.model.stock import is_stock
+from numformer.recording import is_recorded
 from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, START_ID
 from numformer.support.threads import in_threads
@@ -20,7 +23,6 @@ from numformer.text.padding import pad
 from numformer.text.tokenizer import BYTE_IDS
 from numformer.weights import model_file
 
-PACKAGED_MODEL = Path(__file__).parents[2] / "pretrained" / "en-de.npz"
 LENGTH_PENALTY = 1.5  # chosen on Multi30k's validation set; at 1, translations are 7% too short
 # Every character of the training text has a token of its own, so output never needs the byte
 # tokens, and without them it is always well-formed.
@@ -82,6 +84,9 @@ class Translator:
         target = [*written, END_ID][: self.model.config.max_length]
         decoder_input = [START_ID, *target[:-1]]
         model = replicate(self.model, share_gradients=True).eval()
+        for _, layer in named_layers(model):
+            if isinstance(layer, ScaledDotProductAttention):
+                layer.weights = None  # a subclass may not replace those of an earlier pass
         model.forward(pad([source]), pad([decoder_input]))
         return AttentionMaps(
             translation=self._decode(written),
@@ -131,27 +136,19 @@ class Translator:
                 stepper, limits, beam_size, length_penalty=length_penalty, banned=_BANNED
             )
 
+        # Other layers may mix rows, read padding or keep state, so they get each sentence alone.
+        together = is_stock(self.model) and not is_recorded(self.model)
         batches: list[list[int]] = []  # indices of sentences of similar length
         for index in sorted(range(len(sources)), key=lambda i: -len(sources[i])):
             if sources[index] == [END_ID]:
                 continue
             width = len(sources[batches[-1][0]]) * beam_size if batches else 0
-            if not batches or (len(batches[-1]) + 1) * width > _TOKENS_PER_BATCH:
+            if not (together and batches) or (len(batches[-1]) + 1) * width > _TOKENS_PER_BATCH:
                 batches.append([])
             batches[-1].append(index)
         outputs: list[list[int]] = [[] for _ in sources]
-        for batch, results in zip(batches, in_threads(search, batches), strict=True):
+        found = in_threads(search, batches) if together else map(search, batches)
+        for batch, results in zip(batches, found, strict=True):
             for index, ids in zip(batch, results, strict=True):
                 outputs[index] = ids
         return outputs
-
-
-def load(path: str | PathLike[str] | None = None) -> Translator:
-    """Open a run folder or a model file; by default, the packaged English-German model."""
-    file = PACKAGED_MODEL if path is None else Path(path)
-    if file.is_dir():
-        file /= model_file.FILE_NAME
-    if not file.exists():
-        raise InputError(f"there is no model at {file}; give the --out folder of `numformer train`")
-    contents = model_file.read(file)
-    return Translator(contents.model.eval(), contents.tokenizer)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import numformer as nf
-from numformer.tasks.translation.translator import PACKAGED_MODEL
+from numformer.tasks.loading import PACKAGED_MODEL
 from numformer.text import Tokenizer
 from numformer.text.tokenizer import BYTE_IDS
 from tests.builders import small_model

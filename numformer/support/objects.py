@@ -1,0 +1,152 @@
+"""Looking inside a layer that someone else wrote, and copying it, wherever it keeps things."""
+
+import copy
+import sys
+from collections import deque
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache, partial
+from types import (
+    BuiltinMethodType,
+    CellType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    SimpleNamespace,
+)
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Held = TypeVar("Held")
+SEQUENCES = (list, tuple, deque)
+_COPYABLE = (
+    int,
+    float,
+    str,
+    type(None),
+    dict,
+    np.ndarray,
+    np.random.Generator,
+    MethodType,
+    partial,
+)
+
+
+def contents(held: Any) -> Iterable[tuple[Any, Any]]:
+    """The (key, value) pairs of a container, a layer or a helper object. Other things have none."""
+    if isinstance(held, dict):
+        return held.items()
+    if isinstance(held, SEQUENCES):
+        return enumerate(held)
+    if not is_holder(held):
+        return ()
+    attributes = getattr(held, "__dict__", {})
+    if "__getstate__" in attributes:  # it is being recorded, and this leaves the watchers out
+        attributes = held.__getstate__()
+    slots = [(name, getattr(held, name)) for name in _slots(held.__class__) if hasattr(held, name)]
+    return [*attributes.items(), *slots]
+
+
+def is_holder(held: object) -> bool:
+    """True for layers, Parameters and helper objects; false for modules, files, optimisers..."""
+    return _is_holder(held.__class__)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=512)
+def _is_holder(cls: type) -> bool:
+    modules = [base.__module__ for base in cls.__mro__]
+    if any(module.startswith("numformer.") for module in modules):
+        return "numformer.core" in modules
+    package = modules[0].partition(".")[0]
+    foreign = package == "numpy" or (package in sys.stdlib_module_names and package != "__main__")
+    has_attributes = cls.__dictoffset__ != 0 or bool(_slots(cls))
+    return cls is SimpleNamespace or (has_attributes and not foreign and not issubclass(cls, type))
+
+
+@lru_cache(maxsize=512)
+def _slots(cls: type) -> list[str]:
+    members = (
+        item for base in cls.__mro__ if "__slots__" in vars(base) for item in vars(base).items()
+    )
+    return [name for name, member in members if isinstance(member, MemberDescriptorType)]
+
+
+def reachable(root: object) -> list[Any]:
+    """`root` and all that it holds, through attributes, containers and closures."""
+    found: dict[int, Any] = {}
+    waiting = [root]
+    while waiting:
+        held = waiting.pop()
+        if id(held) not in found:
+            found[id(held)] = held
+            waiting += _referents(held)
+    return list(found.values())
+
+
+def _referents(held: Any) -> list[Any]:
+    if isinstance(held, MethodType | BuiltinMethodType):
+        return [held.__self__]
+    if isinstance(held, partial):
+        return [held.func, held.args, held.keywords]
+    if isinstance(held, FunctionType):
+        return [*(held.__closure__ or ()), held.__defaults__, held.__kwdefaults__]
+    if isinstance(held, CellType):
+        with suppress(ValueError):  # a cell can be empty
+            return [held.cell_contents]
+    return [item for _, item in contents(held)]
+
+
+def deep_copy(root: Held, stand_ins: Mapping[int, Any]) -> Held:
+    """A copy of all that `root` holds, with the stand-in given for an id in that object's place.
+
+    Unlike in `copy.deepcopy`, a lambda that mentions `self` comes to mean the copy, a view of an
+    array follows that array's stand-in, and what cannot be copied is shared.
+    """
+    copies = dict(stand_ins)  # deepcopy looks each object up here, and takes what it finds
+    functions, cells = [], []
+    for held in reachable(root):
+        if isinstance(held, np.ndarray) and id(held.base) in stand_ins:
+            copies |= _same_view(held, stand_ins[id(held.base)])
+        elif isinstance(held, FunctionType):
+            functions.append(held)
+        elif isinstance(held, CellType):
+            cells.append(held)
+            copies[id(held)] = CellType()
+        elif not _can_be_copied(held):
+            copies[id(held)] = held
+    for function in functions:
+        closure = tuple(copies[id(cell)] for cell in function.__closure__ or ())
+        if closure or function.__defaults__ or function.__kwdefaults__:
+            twin = FunctionType(function.__code__, function.__globals__, None, None, closure)
+            vars(twin).update(vars(function))
+            copies[id(function)] = twin
+    for function in functions:
+        for name in ("__defaults__", "__kwdefaults__") if id(function) in copies else ():
+            setattr(copies[id(function)], name, copy.deepcopy(getattr(function, name), copies))
+    for cell in cells:
+        for content in _referents(cell):
+            copies[id(cell)].cell_contents = copy.deepcopy(content, copies)
+    return copy.deepcopy(root, copies)
+
+
+def _same_view(view: NDArray[Any], new_base: NDArray[Any]) -> dict[int, Any]:
+    """Keep a stored `weight.value.T`, or a slice, looking at the weight's own memory."""
+    base = view.base
+    if base is None or base.dtype != view.dtype or not base.flags.c_contiguous or not view.size:
+        return {}
+    offset = (view.ctypes.data - base.ctypes.data) // view.itemsize * new_base.itemsize
+    strides = [stride // view.itemsize * new_base.itemsize for stride in view.strides]
+    return {id(view): np.ndarray(view.shape, new_base.dtype, new_base, offset, strides)}
+
+
+def _can_be_copied(held: object) -> bool:
+    ours = type(held).__module__.startswith("numformer.")
+    if ours or isinstance(held, _COPYABLE + SEQUENCES) or is_holder(held):
+        return True
+    try:
+        copy.deepcopy(held)
+    except Exception:  # a module, a lock or an open file
+        return False
+    return True

@@ -1,0 +1,200 @@
+"""What a model is made of, apart from its weights, and where that is not what its config builds.
+
+A file cannot hold code. So it names the classes, which the model that it is loaded into must have,
+and it holds the state: every number, text and array that a layer keeps, such as a running mean.
+Only the differences from the config are stored, so the library's insides are no part of the format.
+"""
+
+import copy
+import warnings
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from numformer.core import PASSING, Array, Layer, Parameter
+from numformer.layers import ScaledDotProductAttention
+from numformer.model import Transformer
+from numformer.support.errors import InputError
+from numformer.support.objects import SEQUENCES, contents, is_holder
+from numformer.swap import is_library_class
+
+_NO_STATE = [
+    (ScaledDotProductAttention, (*PASSING, "weights")),
+    (Layer, PASSING),
+    (Parameter, ("value", "grad")),
+]
+
+
+@dataclass
+class Changes:
+    """By dotted path. In `parts`, None stands for a part that was taken away."""
+
+    parts: dict[str, str | None] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
+
+    def summary(self) -> str:
+        """Each kind of part, with the first place where it stands."""
+        first = {kind: path for path, kind in reversed(self.parts.items())}
+        return ", ".join(
+            [f"{kind or 'nothing'} {_at(path)}" for kind, path in first.items()][::-1][:5]
+        )
+
+
+def changes_in(model: Layer) -> Changes:
+    made, built = _Inventory(model), _as_configured(model)
+    for path, kind in made.left_out.items():
+        warnings.warn(f"the {kind} {_at(path)} cannot be saved, and is left out", stacklevel=4)
+    state = {
+        path: value
+        for path, value in made.state.items()
+        if path not in built.state or not _same(value, built.state[path])
+    }
+    return Changes(_changed_parts(made, built), state)
+
+
+def restore(model: Layer, changes: Changes) -> Callable[[], None]:
+    """Refuse a model that is made otherwise. The function returned gives it the saved state."""
+    made, built = _Inventory(model), _as_configured(model)
+    saved = built.parts | changes.parts
+    for path in [*changes.parts, *_changed_parts(made, built)]:
+        if saved.get(path) != made.parts.get(path):
+            raise InputError(
+                f"it was saved with {saved.get(path) or 'nothing'} {_at(path)}, where this "
+                f"model has {made.parts.get(path, 'nothing')}. Build it as the saved one was built"
+            )
+    # A setting that was saved as the config has it may have been changed in this model.
+    state = {path: value for path, value in built.state.items() if path in made.state}
+    places = [(*made.place_of(path), value) for path, value in (state | changes.state).items()]
+
+    def assign() -> None:
+        for owner, key, value in places:
+            _assign(owner, key, value)
+
+    return assign
+
+
+class _Inventory:
+    """All that is below a model: its parts in words, and its state as it is."""
+
+    def __init__(self, model: Layer | None, is_ours: Callable[[type], bool] = is_library_class):
+        self._is_ours = is_ours
+        self.parts: dict[str, str] = {}
+        self.state: dict[str, Any] = {}
+        self.left_out: dict[str, str] = {}
+        self._owners: dict[str, Any] = {}
+        self._places: dict[str, tuple[Any, Any]] = {}
+        self._paths: dict[int, str] = {}
+        self._weights = {id(p.value) for p in model.parameters()} if model is not None else set()
+        if model is not None:
+            self._add("", model)
+
+    def _add(self, path: str, held: Any) -> None:
+        kind = type(held)
+        if id(held) in self._paths:
+            self.parts[path] = f"the same {kind.__name__} as {self._paths[id(held)] or 'the model'}"
+        elif isinstance(held, np.ndarray) and self._weights & {id(held), id(held.base)}:
+            pass  # a view follows the weight that it looks at
+        elif _is_plain(held) and not isinstance(self._places[path][0], tuple):
+            self.state[path] = held
+        elif isinstance(held, int | float | str | None):  # in a tuple with layers: it cannot change
+            self.parts[path] = repr(held)
+        elif is_holder(held) or isinstance(held, (dict, *SEQUENCES)):
+            self._paths[id(held)], self._owners[path] = path, held
+            if isinstance(held, Layer):
+                self.parts[path] = "numformer." * self._is_ours(kind) + kind.__name__
+            elif isinstance(held, Parameter):
+                self.parts[path] = f"a {kind.__name__} of shape {held.value.shape}"
+            passing = next((names for cls, names in _NO_STATE if isinstance(held, cls)), ())
+            for key, item in contents(held):
+                if key not in passing:
+                    below = f"{path}.{key}" if path else str(key)
+                    self._places[below] = held, key
+                    self._add(below, item)
+        elif callable(held):
+            self.parts[path] = f"the function {getattr(held, '__name__', kind.__name__)}"
+        elif not (isinstance(held, np.random.Generator) or kind.__module__.startswith("numformer")):
+            self.left_out[path] = kind.__name__
+
+    def place_of(self, path: str) -> tuple[Any, Any]:
+        """The object or container that a piece of state belongs in, and its key there."""
+        if path in self.state:
+            return self._places[path]
+        above, _, name = path.rpartition(".")
+        owner = self._owners.get(above)
+        if isinstance(owner, dict) or (is_holder(owner) and _is_plain(getattr(owner, name, None))):
+            return owner, name  # made by a forward pass, which this model has not had yet
+        raise InputError(f"this model has no place for what was saved {_at(path)}")
+
+
+def _as_configured(model: Layer) -> _Inventory:
+    """As another process would build it, where nobody has patched the library's classes."""
+    built = Transformer(model.config, rng=0) if isinstance(model, Transformer) else None
+    return _Inventory(built, is_ours=lambda cls: True)
+
+
+def _changed_parts(made: _Inventory, built: _Inventory) -> dict[str, str | None]:
+    paths = [*made.parts, *built.parts]
+    return {p: made.parts.get(p) for p in paths if made.parts.get(p) != built.parts.get(p)}
+
+
+def _at(path: str) -> str:
+    return f"at {path}" if path else "as the whole"
+
+
+def _is_plain(held: object) -> bool:
+    if isinstance(held, np.ndarray | np.generic) and not isinstance(held, str):
+        return held.dtype.kind in "biuf"
+    if isinstance(held, dict):
+        return all(map(_is_plain, held.items()))
+    if isinstance(held, SEQUENCES):
+        return all(map(_is_plain, held))
+    return held is None or isinstance(held, int | float | str)
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return np.array_equal(one, other)
+    return type(one) is type(other) and bool(one == other)
+
+
+def _assign(owner: Any, key: Any, value: Any) -> None:
+    """Never in place: an array that a layer kept from its last forward may be the caller's own."""
+    before = dict(contents(owner)).get(key)
+    if isinstance(before, list | dict | deque) and isinstance(value, list | dict):
+        items, value = value, copy.copy(before)  # which keeps a deque's limit, or a dict's default
+        value.clear()
+        (value.update if isinstance(value, dict) else value.extend)(items)
+    elif hasattr(before, "_fields"):
+        value = type(before)(*value)
+    if is_holder(owner):
+        object.__setattr__(owner, key, value)
+    else:
+        owner[key] = value
+
+
+def to_json(value: Any, arrays: list[Array]) -> Any:
+    """A piece of state as JSON. Its arrays are appended to `arrays`, and named by their index."""
+    if isinstance(value, np.ndarray | np.generic) and not isinstance(value, str):
+        index = next((i for i, array in enumerate(arrays) if array is value), len(arrays))
+        arrays[index : index + 1] = [np.asarray(value)]  # one that two layers share stays shared
+        return {"array" if isinstance(value, np.ndarray) else "scalar": index}
+    if isinstance(value, dict):
+        return {"dict": to_json([list(item) for item in value.items()], arrays)}
+    if isinstance(value, SEQUENCES):
+        items = [to_json(item, arrays) for item in value]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    return value
+
+
+def from_json(value: Any, arrays: Mapping[str, Array]) -> Any:
+    if isinstance(value, list):
+        return [from_json(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind in ("array", "scalar"):
+        return arrays[str(content)] if kind == "array" else arrays[str(content)][()]
+    return {"dict": dict, "tuple": tuple}[kind](from_json(content, arrays))
