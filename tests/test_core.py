@@ -1,3 +1,7 @@
+import threading
+from dataclasses import dataclass
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -78,3 +82,32 @@ def test_a_replica_shares_values_but_not_gradients():
     twin = replicate(layer)
     assert twin.scale.value is layer.scale.value
     assert not np.shares_memory(twin.scale.grad, layer.scale.grad)
+
+
+@dataclass(slots=True)
+class Slotted:
+    layer: nf.Layer
+
+
+def test_layers_are_found_in_helper_objects_and_not_in_an_optimiser_or_trainer():
+    layer, shared = nf.Layer(), nf.LayerNorm(2)
+    layer.helper = SimpleNamespace(again=shared, owner=layer, inner=Slotted(nf.Linear(2, 2)))
+    layer.helper.itself, layer.norm = layer.helper, shared
+    other = small_model()
+    layer.trainer = nf.Trainer(other, nf.Adam(other.parameters()))
+    assert list(layer.eval().state_dict()) == [
+        *("norm.gain", "norm.bias", "helper.inner.layer.weight", "helper.inner.layer.bias")
+    ]
+    assert not layer.helper.inner.layer.training
+
+
+def test_a_copys_lambdas_and_views_read_the_copy():
+    class Closed(nf.Layer):
+        def __init__(self):
+            self.weight = weight = nf.Parameter(np.ones((2, 3), np.float32))
+            self.flipped, self.lock = weight.value.T, threading.Lock()
+            self.readers = [lambda: self.weight.value, lambda w=weight: w.value]
+
+    twin = Closed().astype(np.float64)
+    twin.weight.value += 1
+    assert [a.sum() for a in (twin.flipped, *(read() for read in twin.readers))] == [12, 12, 12]

@@ -88,3 +88,19 @@ def test_fast_sums_equal_the_plain_ones(leading, width):
     ]:
         assert fast.shape == plain.shape
         assert_allclose(fast, plain, atol=1e-12)
+
+
+@pytest.mark.parametrize("ignore_id, rows", [(None, [0, 1, 2]), (2, [0, 1]), (-100, [0, 1])])
+def test_cross_entropy_counts_every_target_but_the_ignored_id(ignore_id, rows):
+    logits = np.log([[1.0, 1, 2], [3, 4, 1], [1, 1, 6]])
+    targets, criterion = np.array([0, 1, ignore_id or 2]), nf.CrossEntropy(ignore_id=ignore_id)
+    assert criterion.forward(logits, targets) == pytest.approx(np.log([4, 2, 4 / 3])[rows].mean())
+    nf.assert_gradients(nf.CrossEntropy(0.1, ignore_id=ignore_id), logits, targets)
+
+
+@pytest.mark.filterwarnings("error")
+def test_cross_entropy_of_minus_infinity_in_a_real_row_and_in_padding():
+    logits = np.array([[[-np.inf, 0, 0], [-np.inf, 0, 0], [-np.inf] * 3]])
+    criterion = nf.CrossEntropy()
+    assert criterion.forward(logits, np.array([[1, 0, 0]])) == pytest.approx(np.log(2))
+    assert criterion.backward().tolist() == [[[0, -0.5, 0.5], [0, 0, 0], [0, 0, 0]]]

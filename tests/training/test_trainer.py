@@ -3,8 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import numformer as nf
+from numformer import layers
 from numformer.training import worker
 from tests.builders import gradients_of, loss_and_gradients, ragged_batch, small_model, weights_of
+from tests.own_layers import CHANGES, classifier
 
 
 def trainer_for(model, **options):
@@ -65,3 +67,129 @@ def test_an_error_in_one_thread_reaches_the_caller_and_spoils_nothing():
         trainer.step(bad_source, *batch[1:])
     trainer.step(*batch)
     assert_allclose(gradients_of(model), loss_and_gradients(small_model(), *batch)[1], atol=1e-12)
+
+
+def plain_step(model, optimizer, criterion, *batch):
+    model.zero_grad()
+    loss = criterion.forward(model.forward(*batch[:-1]), batch[-1])
+    model.backward(criterion.backward())
+    optimizer.step()
+    return loss
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_changed_model_is_trained_as_by_a_plain_loop(change, when):
+    plain, model = small_model(dropout=0.2), small_model(dropout=0.2)
+    trainer = trainer_for(model, shards=2)
+    for each in (plain, model):
+        CHANGES[change][0](each)
+    trainer = trainer if when == "after" else trainer_for(model, shards=2)
+    trainer.optimizer, optimizer = (nf.SGD(each.parameters(), 0.1) for each in (model, plain))
+    for seed in range(2):
+        batch = ragged_batch(seed)
+        assert trainer.step(*batch) == plain_step(plain, optimizer, nf.CrossEntropy(0.1), *batch)
+    assert np.array_equal(model.eval().forward(*batch[:2]), plain.eval().forward(*batch[:2]))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m: setattr(m.encoder.layers[0].feed_forward.norm, "eps", 0.5),
+        lambda m: setattr(m.output, "weight", m.target_input.embedding.weight),
+        lambda m: m.source_input.positions.table.fill(1),
+        lambda m: m.encoder.layers.reverse(),
+    ],
+    ids=["a setting", "a tie", "a table", "the order"],
+)
+def test_the_shards_follow_a_stock_model_that_changes(change):
+    model, batch = small_model(), ragged_batch()
+    trainer = nf.Trainer(model, nf.SGD([model.output.bias], 0.0), 0.1, shards=2)
+    before = trainer.step(*batch)
+    change(model)
+    loss, gradients = trainer.step(*batch), gradients_of(model)
+    assert trainer._sharded and loss != before
+    assert loss == pytest.approx(loss_and_gradients(model, *batch)[0], abs=1e-12)
+    assert_allclose(gradients, gradients_of(model), atol=1e-12)
+
+
+def test_a_classifier_with_state_ends_where_a_plain_loop_does():
+    x, labels = np.random.default_rng(0).normal(size=(9, 4)), np.arange(9) % 3
+    plain, model = classifier(), classifier()
+    optimizer, criterion = nf.Adam(plain.parameters()), nf.CrossEntropy(ignore_id=None)
+    trainer = nf.Trainer(model, nf.Adam(model.parameters()), ignore_id=None)
+    for _ in range(3):
+        loss = trainer.step(x.tolist(), labels.tolist())
+        assert loss == plain_step(plain, optimizer, criterion, x, labels)
+    model.steps[2].eval()
+    assert trainer.loss(x, labels) == criterion.forward(plain.eval().forward(x), labels)
+    assert [step.training for step in model.steps] == [True, True, False, True]
+    assert model.steps[1].kept.sizes == [9, 9, 9]
+
+
+def test_a_loss_of_ones_own_with_a_parameter_and_options_for_the_model():
+    class Weighted(nf.Layer):
+        def __init__(self):
+            self.weight = nf.Parameter(2.0)
+
+        def forward(self, output, wanted):
+            self.error = output - wanted
+            return self.weight.value * np.sum(self.error**2)
+
+        def backward(self, d_loss):
+            self.weight.grad += np.sum(self.error**2)
+            return d_loss * 2 * self.weight.value * self.error, None
+
+    model, criterion = layers.Softmax(), Weighted()
+    trainer = nf.Trainer(model, nf.SGD(criterion.parameters(), 0.5), criterion=criterion)
+    batch, hide = (np.zeros((1, 2)), np.array([[0.0, 1.0]])), np.array([False, True])
+    assert [trainer.step(*batch, hide=hide) for _ in range(3)] == [4, 2, 0]
+
+
+@pytest.mark.parametrize("ignore_id", [None, 0, 5])
+def test_the_shards_leave_out_what_the_loss_does(ignore_id):
+    model, batch = small_model(), ragged_batch()
+    loss = trainer_for(model, shards=2, ignore_id=ignore_id).step(*batch)
+    plain, criterion = small_model(), nf.CrossEntropy(0.1, ignore_id=ignore_id)
+    wanted = plain_step(plain, nf.SGD(plain.parameters(), 0.1), criterion, *batch)
+    assert loss == pytest.approx(wanted, abs=1e-12)
+    assert_allclose(weights_of(model), weights_of(plain), atol=1e-12)
+
+
+def test_the_shards_warn_of_a_class_zero_too():
+    source, decoder_input, target = ragged_batch()
+    with pytest.warns(UserWarning, match="ignore_id"):
+        trainer_for(small_model()).step(source, decoder_input, target[:, ::-1])
+
+
+def test_each_layer_keeps_its_mode():
+    model, batch = small_model(dropout=0.5), ragged_batch()
+    for part in model.source_input, model.encoder, model.target_input, model.decoder:
+        part.eval()
+    plain, _ = loss_and_gradients(model, *batch)
+    assert trainer_for(model, shards=2).step(*batch) == pytest.approx(plain, abs=1e-12)
+    assert model.training and not model.encoder.training
+
+
+def test_an_optimiser_may_hold_some_of_the_models_parameters_and_no_others():
+    model = small_model()
+    with pytest.raises(ValueError, match="not in this Transformer.*astype"):
+        nf.Trainer(model.astype(np.float32), nf.Adam(model.parameters()))
+    before = model.state_dict()
+    nf.Trainer(model, nf.Adam([model.output.bias])).step(*ragged_batch())
+    moved = [name for name, value in model.state_dict().items() if (value != before[name]).any()]
+    assert moved == ["output.bias"]
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"criterion": np.square}, "forward.*backward"),
+        ({"criterion": nf.CrossEntropy}, "forward.*backward"),
+        ({"criterion": nf.CrossEntropy(), "ignore_id": None}, "default loss"),
+    ],
+)
+def test_a_loss_that_cannot_be_used_as_given_is_refused(options, message):
+    model = classifier()
+    with pytest.raises(ValueError, match=message):
+        nf.Trainer(model, nf.Adam(model.parameters()), **options)

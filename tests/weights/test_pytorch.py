@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import numformer as nf
 from numformer.interop import load_torch_state, torch_state
 from tests.builders import DATA, loss_and_gradients, ragged_batch, small_model
+from tests.own_layers import CHANGES
 
 TORCH_FILES = ["torch_pre_norm_tied", "torch_learned_positions"]
 
@@ -65,6 +66,16 @@ def test_weights_that_do_not_fit_are_refused():
         load_torch_state(small_model(tie_embeddings=True), torch_state(small_model()))
     with pytest.raises(ValueError, match="unexpected.*encoder.norm.weight"):
         load_torch_state(small_model(), torch_state(small_model(final_norm=True)))
+
+
+def test_layers_that_pytorch_lacks_are_named():
+    model = small_model()
+    CHANGES["another activation"][0](model)
+    with pytest.warns(UserWarning, match="Tanh"):
+        assert torch_state(model).keys() == torch_state(small_model()).keys()
+    CHANGES["state"][0](model)
+    with pytest.raises(ValueError, match="decoder.norm.shift.*Centre"):
+        torch_state(model)
 
 
 @pytest.mark.extras

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 import numformer as nf
+from numformer import layers
 from numformer.tasks.loading import PACKAGED_MODEL
 from numformer.text import Tokenizer
 from numformer.text.tokenizer import BYTE_IDS
 from tests.builders import small_model
+from tests.own_layers import Chain, OwnSelfAttention
 
 SENTENCES = ["A dog runs.", "", "Two women are sitting on a bench in the park.", " \t", "A boy."]
 
@@ -39,9 +41,9 @@ def test_attention_maps_fit_their_labels(packaged):
     maps = packaged.attention("A dog runs.")
     assert maps.source_tokens == [" A", " dog", " runs", ".", "</s>"]
     assert "".join(maps.target_tokens) == f" {maps.translation}</s>"
-    for kind, layers in maps.weights.items():
-        assert layers[0].shape[1:] == tuple(map(len, maps.labels(kind)))
-        assert np.allclose(layers[-1].sum(-1), 1, atol=1e-5)
+    for kind, weights in maps.weights.items():
+        assert weights[0].shape[1:] == tuple(map(len, maps.labels(kind)))
+        assert np.allclose(weights[-1].sum(-1), 1, atol=1e-5)
 
 
 def test_output_is_one_well_formed_line_whatever_the_model_prefers():
@@ -51,3 +53,35 @@ def test_output_is_one_well_formed_line_whatever_the_model_prefers():
     model.output.bias.value[tokenizer.encode("a\n")[1:]] = 20
     (line,) = nf.Translator(model, tokenizer).translate(["ab"])
     assert set(line) <= {"a", " "}
+
+
+def test_a_right_layer_of_ones_own_leaves_translations_and_attention_alone(packaged):
+    translator = nf.load()
+    nf.swap_layers(translator.model, layers.SelfAttention, OwnSelfAttention)
+    assert translator.translate(SENTENCES) == packaged.translate(SENTENCES)
+    ours, theirs = (each.attention("A dog.").weights["decoder"] for each in (packaged, translator))
+    assert np.array_equal(ours, theirs)
+
+
+def test_a_sentences_neighbours_do_not_matter_to_a_layer_that_reads_padding_or_other_rows():
+    class Pooled(nf.Layer):
+        def forward(self, x):
+            return x + 3 * x.mean(axis=(0, 1))
+
+    translator = nf.load()
+    translator.model.encoder.norm = Chain(translator.model.encoder.norm, Pooled())
+    assert translator.translate(SENTENCES, 1) == [
+        translator.translate([s], 1)[0] for s in SENTENCES
+    ]
+
+
+def test_attention_that_keeps_no_weights_is_named_and_old_ones_are_not_shown():
+    class Forgetful(layers.ScaledDotProductAttention):
+        def forward(self, query, key, value, *, hide=None):
+            return layers.ScaledDotProductAttention().forward(query, key, value, hide=hide)
+
+    translator = nf.load()
+    translator.model.forward(np.array([[5, 2]]), np.array([[1]]))
+    nf.swap_layers(translator.model, layers.ScaledDotProductAttention, Forgetful)
+    with pytest.raises(ValueError, match="self.weights.*Forgetful"):
+        translator.attention("A dog.", 1)
