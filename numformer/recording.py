@@ -54,7 +54,9 @@ class Recording(Mapping[str, Call]):
         for call in reversed(self.history):
             if call.path == path:
                 return call
-        raise KeyError(f"no layer {path!r} has run; list(calls) gives the paths of those that have")
+        raise KeyError(
+            f"no call of {path!r} was seen; list(calls) gives the paths of those that were"
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys(call.path for call in self.history))
@@ -155,4 +157,6 @@ def _by_input(returned: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     floats = [position for position, value in enumerate(inputs) if is_float(value)]
     if len(gradients) == len(inputs) or len(gradients) > len(floats):
         return tuple(gradients)
+    if len(gradients) < len(floats):  # then a plain number is a setting, and has none
+        floats.sort(key=lambda position: isinstance(inputs[position], float))
     return tuple(map(dict(zip(floats, gradients, strict=False)).get, range(len(inputs))))

@@ -1,7 +1,9 @@
 """Changing a built model: swapping its layers, for good or for a while, and replicating it."""
 
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import contextmanager
+from types import SimpleNamespace, UnionType
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from numformer.core import AnyLayer, Layer, named_layers
 from numformer.support.objects import deep_copy
 
 _LIBRARY = ("numformer.layers.", "numformer.model.", "numformer.optim.")
+_ABSENT = object()
 
 
 def swap_layers(root: Layer, old: type[Layer], new: type[Layer]) -> list[str]:
@@ -18,32 +21,47 @@ def swap_layers(root: Layer, old: type[Layer], new: type[Layer]) -> list[str]:
     The change is made in place. `new.__init__` is not called: each layer keeps the Parameters,
     children and settings that it has, so `new` must know them by the same attribute names.
     """
-    swapped = []
-    for name, layer in named_layers(root):
-        if isinstance(layer, old):
-            layer.__class__ = new
-            swapped.append(name)
-    return swapped
+    if not (isinstance(old, type | UnionType | tuple) and isinstance(new, type)):
+        raise ValueError("give two classes, not instances, as in swap_layers(model, ReLU, Tanh)")
+    holder: Any = root if isinstance(root, Layer) else SimpleNamespace(**vars(root))  # a Translator
+    found = {path: layer for path, layer in named_layers(holder) if isinstance(layer, old)}
+    if not found:
+        warnings.warn(f"nothing was swapped: there is no {old} here", stacklevel=2)
+    for layer in found.values():
+        if is_library_class(type(layer)) and "weights" in vars(layer):
+            vars(layer)["weights"] = None  # attention's, from a pass that `new` did not make
+        layer.__class__ = new
+    return list(found)
 
 
 @contextmanager
 def swapped_attributes(swaps: Iterable[tuple[object, str, Any]]) -> Iterator[None]:
-    """Meanwhile, for each (owner, name, value), `owner.name` is `value`."""
-    with ExitStack() as undo:
-        for owner, name, value in list(swaps):
-            attributes = vars(owner)
-            if name in attributes:
-                undo.callback(attributes.update, {name: attributes[name]})
-            else:
-                undo.callback(attributes.pop, name, None)
-            attributes[name] = value
+    """Meanwhile, for each (owner, name, value), `owner.name` is `value`, until someone sets it."""
+    made = [(vars(owner), name, vars(owner).get(name, _ABSENT), new) for owner, name, new in swaps]
+    for attributes, name, _, new in made:
+        attributes[name] = new
+    try:
         yield
+    finally:
+        for attributes, name, old, new in reversed(made):
+            if attributes.get(name) is new:
+                attributes[name] = old
+                if old is _ABSENT:
+                    del attributes[name]
 
 
-def in_eval_mode(*roots: object) -> AbstractContextManager[None]:
+@contextmanager
+def in_eval_mode(root: Layer) -> Iterator[None]:
     """Meanwhile, dropout is off. Afterwards each layer has the mode that it had."""
-    layers = (pair[1] for root in roots if isinstance(root, Layer) for pair in named_layers(root))
-    return swapped_attributes((layer, "training", False) for layer in layers)
+    modes = [(layer, layer.training) for _, layer in named_layers(root)]
+    root.eval()
+    try:
+        yield
+    finally:
+        if modes[0][1]:
+            root.train()  # a subclass may switch more than `training`
+        for layer, training in modes:
+            layer.training = training
 
 
 def replicate(model: AnyLayer, *, share_gradients: bool = False) -> AnyLayer:
@@ -59,7 +77,7 @@ def replicate(model: AnyLayer, *, share_gradients: bool = False) -> AnyLayer:
             stand_ins[id(parameter)], stand_ins[id(grad)] = parameter, grad
         else:
             stand_ins[id(grad)] = np.zeros(grad.shape, grad.dtype)
-    return deep_copy(model, stand_ins)
+    return deep_copy(model, stand_ins, share_logs=True)
 
 
 def is_library_class(cls: type) -> bool:

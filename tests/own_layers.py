@@ -1,6 +1,6 @@
 """Layers that users might bring, and ways of changing a built Transformer."""
 
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 
 import numpy as np
 
@@ -95,6 +95,12 @@ def _patch_one_layer(model):
     relu.backward = lambda d: layers.ReLU.backward(relu, d[:, ::-1])[:, ::-1] * 2
 
 
+def _wrap_the_decoder(model):
+    forward, backward = model.decoder.forward, model.decoder.backward
+    model.decoder.forward = MethodType(lambda self, *a, **k: 2 * forward(*a, **k), model.decoder)
+    model.decoder.backward = lambda d: backward(2 * d)
+
+
 def _attend_without_a_mask(model):
     heads = nf.MultiHeadAttention(model.config.d_ff, 2, rng=0).astype(np.float64)
     network_of(model).relu = layers.SelfAttention(heads)
@@ -111,6 +117,7 @@ CHANGES = {
     "state": (lambda m: setattr(m.decoder, "norm", Centre(m.config.d_model)), "Centre"),
     "its own forward": (lambda m: nf.swap_layers(m, nf.Transformer, Tempered), "Tempered"),
     "one patched layer": (_patch_one_layer, "relu.forward"),
+    "a wrapped method": (_wrap_the_decoder, "decoder.forward"),
     "our layer in a new place": (_attend_without_a_mask, "SelfAttention"),
     "a layer less": (lambda m: m.decoder.layers.pop(), "nothing at decoder.layers.1"),
 }

@@ -9,6 +9,7 @@ import numformer as nf
 from numformer.layers import ReLU
 from numformer.swap import replicate
 from tests.builders import ragged_batch, small_model
+from tests.own_layers import Tanh
 
 
 class Handmade(nf.Layer):
@@ -111,3 +112,12 @@ def test_a_copys_lambdas_and_views_read_the_copy():
     twin = Closed().astype(np.float64)
     twin.weight.value += 1
     assert [a.sum() for a in (twin.flipped, *(read() for read in twin.readers))] == [12, 12, 12]
+
+
+def test_a_swap_finds_a_translators_model_and_says_if_it_finds_nothing():
+    translator = nf.Translator(small_model(), tokenizer=None)
+    assert nf.swap_layers(translator, ReLU, Tanh)[0].startswith("model.encoder")
+    with pytest.warns(UserWarning, match="nothing was swapped"):
+        nf.swap_layers(translator.model, ReLU, Tanh)
+    with pytest.raises(ValueError, match="classes"):
+        nf.swap_layers(translator.model, Tanh, ReLU())

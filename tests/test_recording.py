@@ -101,3 +101,12 @@ def test_a_trainers_step_is_seen_whole_and_stays_the_same(dropout, shards):
     assert calls["output"].d_output.shape == (5, 6, 13)
     one.step(*batch), other.step(*batch)
     assert_allclose(gradients_of(seen), gradients_of(unseen), atol=1e-12)
+
+
+def test_a_plain_number_among_the_inputs_gets_no_gradient_and_a_patch_outlasts_the_block():
+    layer = nf.Layer()
+    layer.forward, layer.backward = np.multiply, lambda d: 2 * d
+    with nf.record(layer) as calls:
+        layer.backward(layer.forward(2.0, X))
+        layer.forward = np.add
+    assert calls[""].d_inputs[0] is None and layer.forward is np.add

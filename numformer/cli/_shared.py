@@ -30,3 +30,14 @@ def read_and_describe(
     note(f"  first pair: {source!r} -> {target!r}")
     note(f"  skipped: {reading.describe_skipped()}")
     return reading.pairs
+
+
+def show_translations(pairs: Sequence[tuple[str, str]], translations: Sequence[str]) -> None:
+    for (source, target), ours in zip(pairs, translations, strict=False):
+        verdict = "" if ours == target else f"   (wrong; should be: {target})"
+        print(f"   {source}\n   -> {ours}{verdict}", flush=True)
+
+
+def share_right(pairs: Sequence[tuple[str, str]], translations: Sequence[str]) -> str:
+    right = sum(ours == target for (_, target), ours in zip(pairs, translations, strict=True))
+    return f"{right} of {len(pairs)} ({right / len(pairs):.1%})"

@@ -3,6 +3,8 @@
 import argparse
 
 from numformer import plots
+from numformer.cli._shared import share_right, show_translations
+from numformer.cli.library_checks import Bench, Sizes, whole_model
 from numformer.support.errors import InputError
 from numformer.tasks.translation import demo, runs
 from numformer.tasks.translation.translator import Translator
@@ -18,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
     folder.check_writable()
 
     print("1. Checking a small model's hand-written gradients against finite differences")
-    report = demo.check_small_model(args.seed)
+    report = whole_model(Bench(Sizes(depth=1), args.seed), norm="pre", tie_embeddings=True).check()
     if not report.passed:
         print(report)
         return 1
@@ -35,13 +37,12 @@ def run(args: argparse.Namespace) -> int:
         return 128 + signal
 
     print("\n3. Translating sentences that it never saw")
-    translations, right = demo.translate_unseen(training, unseen)
-    for (source, target), translation in zip(unseen[:5], translations, strict=False):
-        verdict = "" if translation == target else f"   (wrong; should be: {target})"
-        print(f"   {source}\n   -> {translation}{verdict}")
-    print(f"\n   Exactly right: {right} of {len(unseen)} ({right / len(unseen):.1%})\n")
+    translator = Translator(training.model, training.tokenizer)
+    translations = translator.translate(source for source, _ in unseen)
+    show_translations(unseen, translations[:5])
+    print(f"\n   Exactly right: {share_right(unseen, translations)}\n")
 
-    maps = Translator(training.model, training.tokenizer).attention(demo.SHOWCASE)
+    maps = translator.attention(demo.SHOWCASE)
     title = "Cross-attention: where each German word (row) looked in the English sentence"
     plots.save(
         plots.attention_grid(maps.weights["cross"], *maps.labels("cross"), title=title), picture

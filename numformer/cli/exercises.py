@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from numformer.cli._shared import note
+from numformer.cli._shared import note, share_right, show_translations
 from numformer.exercises import starters
 from numformer.exercises.folder import MANIFEST, Folder, exercise_for, to_check
 from numformer.exercises.marking import feedback
@@ -84,14 +84,8 @@ def train(args: argparse.Namespace) -> int:
 
     print("\n3. Translating sentences that it never saw, by beam search")
     sources = [source for source, _ in unseen]
-    for (source, target), ours in zip(unseen, own.translate(sources[:5], beam=True), strict=False):
-        verdict = "" if ours == target else f"   (wrong; should be: {target})"
-        print(f"   {source}\n   -> {ours}{verdict}", flush=True)
-    translations = own.translate(sources)
-    right = sum(ours == target for ours, (_, target) in zip(translations, unseen, strict=True))
-    print(
-        f"\n   Exactly right by greedy search: {right} of {len(unseen)} ({right / len(unseen):.1%})"
-    )
+    show_translations(unseen, own.translate(sources[:5], beam=True))
+    print(f"\n   Exactly right by greedy search: {share_right(unseen, own.translate(sources))}")
     if args.out:
         print(f'\nTry it: numformer translate --model {args.out} "The cat can help a fox."')
     return 0

@@ -1,5 +1,6 @@
 """Running the decoder one token at a time: the plain way, and with a key/value cache."""
 
+from contextlib import nullcontext
 from typing import Protocol
 
 import numpy as np
@@ -29,12 +30,12 @@ class UncachedStepper:
     """
 
     def __init__(self, model: Transformer, source_ids: Array) -> None:
-        recorded = is_recorded(model)
-        self.model = model if recorded else replicate(model, share_gradients=True).eval()
+        self.recorded = is_recorded(model)
+        self.model = model if self.recorded else replicate(model, share_gradients=True).eval()
         self.source_ids = np.asarray(source_ids)
         self.prefix = np.zeros((len(source_ids), 0), np.int64)
         self.memory: Array | None = None
-        if is_stock(model) and not recorded:
+        if is_stock(model) and not self.recorded:
             source = self.model.source_input.forward(self.source_ids)
             self.memory = self.model.encoder.forward(source, hide=padding_mask(self.source_ids))
 
@@ -46,7 +47,7 @@ class UncachedStepper:
     def next_logits(self, ids: Array, hide: Array | None) -> Array:
         model = self.model
         if self.memory is None:
-            with in_eval_mode(model):
+            with in_eval_mode(model) if self.recorded else nullcontext():
                 return model.forward(self.source_ids, ids)[:, -1]
         target, hide_source = model.target_input.forward(ids), padding_mask(self.source_ids)
         decoded = model.decoder.forward(target, self.memory, hide=hide, hide_memory=hide_source)

@@ -66,7 +66,7 @@ class Transformer(Layer):
                 if getattr(weights, "ndim", 0) == 4 and not any(weights is w for w in kept):
                     kept.append(weights)
         depths = [len(self.encoder.layers), len(self.decoder.layers), len(self.decoder.layers)]
-        if list(map(len, found.values())) == depths:
+        if all(len(kept) >= depth for kept, depth in zip(found.values(), depths, strict=True)):
             return found
         if own := own_classes(self):
             raise ValueError(

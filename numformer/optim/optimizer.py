@@ -17,6 +17,8 @@ class Optimizer:
     """
 
     def __init__(self, parameters: Iterable[Parameter], lr: float, buffers: int) -> None:
+        if callable(parameters):  # the model, or its method
+            raise ValueError("an optimiser needs a list of Parameters: write model.parameters()")
         if not lr >= 0:
             raise ValueError(f"lr must be 0 or more, not {lr!r}")
         self.parameters = list(dict.fromkeys(parameters))  # a tied Parameter is updated once

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from numformer.support.special_tokens import AssumedId
+from numformer.support.special_tokens import Assumed
 
 Array: TypeAlias = NDArray[Any]
 
@@ -46,14 +46,23 @@ def check_upstream(d_y: Array, shape: tuple[int, ...] | None, *, or_rows: bool =
     """
     if shape is None:
         return
+    if d_y is None:
+        raise ValueError("backward was given None: does the backward before it lack a `return`?")
     check_arrays(gradient=d_y)
     given = d_y.shape
     if given == shape or (or_rows and given == (math.prod(shape[:-1]), shape[-1])):
         return
+    cure = "Compare each step that made it with its step in forward"
+    if broadcasts(given, shape):
+        cure = f"If it is the same all along an axis, write np.broadcast_to(gradient, {shape})"
     raise ValueError(
-        f"backward needs a gradient with the shape of forward's output, {shape}, not {given}. "
-        f"If it is the same all along an axis, write np.broadcast_to(gradient, {shape})"
+        f"backward needs a gradient in the shape of forward's output, {shape}, not {given}. {cure}"
     )
+
+
+def broadcasts(small: tuple[int, ...], large: tuple[int, ...]) -> bool:
+    sizes = zip(reversed(small), reversed(large), strict=False)
+    return len(small) <= len(large) and all(size in (1, wanted) for size, wanted in sizes)
 
 
 def check_width(x: Array, width: int) -> None:
@@ -95,7 +104,7 @@ def check_ignore_id(ignore_id: object) -> None:
 
 def check_padding(target_ids: Array, ignore_id: int | None) -> None:
     """Padding comes at the end of a sentence. Anywhere else, id 0 is probably a real class."""
-    if isinstance(ignore_id, AssumedId):
+    if isinstance(ignore_id, Assumed):
         ignored = target_ids == ignore_id
         if target_ids.ndim > 1 and target_ids.shape[-1] > 1:
             ignored = ignored[..., :-1] & ~ignored[..., 1:]
@@ -154,6 +163,5 @@ def check_hide(hide: Array, shape: tuple[int, ...]) -> None:
             f"a {hide.ndim}-D hide of shape {hide.shape} would put its batch axis on the heads "
             f"of {shape}; give it a head axis with hide[:, None]"
         )
-    sizes = zip(reversed(hide.shape), reversed(shape), strict=False)
-    if hide.ndim > len(shape) or any(size not in (1, wanted) for size, wanted in sizes):
+    if not broadcasts(hide.shape, shape):
         raise ValueError(f"hide of shape {hide.shape} does not fit scores of shape {shape}")

@@ -2,18 +2,12 @@
 
 import copy
 import sys
-from collections import deque
+import types
+from collections import UserDict, UserList, deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
-from types import (
-    BuiltinMethodType,
-    CellType,
-    FunctionType,
-    MemberDescriptorType,
-    MethodType,
-    SimpleNamespace,
-)
+from types import CellType, FunctionType, MethodType, NoneType, SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,17 +15,7 @@ from numpy.typing import NDArray
 
 Held = TypeVar("Held")
 SEQUENCES = (list, tuple, deque)
-_COPYABLE = (
-    int,
-    float,
-    str,
-    type(None),
-    dict,
-    np.ndarray,
-    np.random.Generator,
-    MethodType,
-    partial,
-)
+_COPYABLE = (int, float, str, NoneType, dict, np.ndarray, np.random.Generator, MethodType, partial)
 
 
 def contents(held: Any) -> Iterable[tuple[Any, Any]]:
@@ -62,7 +46,8 @@ def _is_holder(cls: type) -> bool:
     package = modules[0].partition(".")[0]
     foreign = package == "numpy" or (package in sys.stdlib_module_names and package != "__main__")
     has_attributes = cls.__dictoffset__ != 0 or bool(_slots(cls))
-    return cls is SimpleNamespace or (has_attributes and not foreign and not issubclass(cls, type))
+    own = has_attributes and not foreign and not issubclass(cls, type)
+    return own or cls in (SimpleNamespace, UserDict, UserList)
 
 
 @lru_cache(maxsize=512)
@@ -70,7 +55,7 @@ def _slots(cls: type) -> list[str]:
     members = (
         item for base in cls.__mro__ if "__slots__" in vars(base) for item in vars(base).items()
     )
-    return [name for name, member in members if isinstance(member, MemberDescriptorType)]
+    return [name for name, member in members if isinstance(member, types.MemberDescriptorType)]
 
 
 def reachable(root: object) -> list[Any]:
@@ -86,7 +71,9 @@ def reachable(root: object) -> list[Any]:
 
 
 def _referents(held: Any) -> list[Any]:
-    if isinstance(held, MethodType | BuiltinMethodType):
+    if _is_patch(held):
+        return [held.__self__, held.__func__]
+    if isinstance(held, MethodType | types.BuiltinMethodType):
         return [held.__self__]
     if isinstance(held, partial):
         return [held.func, held.args, held.keywords]
@@ -98,14 +85,24 @@ def _referents(held: Any) -> list[Any]:
     return [item for _, item in contents(held)]
 
 
-def deep_copy(root: Held, stand_ins: Mapping[int, Any]) -> Held:
+def _is_patch(held: Any) -> bool:
+    """A function that was bound to one object by hand, and is no method of its class."""
+    return isinstance(held, MethodType) and not any(
+        member is held.__func__
+        for base in type(held.__self__).__mro__
+        for member in vars(base).values()
+    )
+
+
+def deep_copy(root: Held, stand_ins: Mapping[int, Any], *, share_logs: bool = False) -> Held:
     """A copy of all that `root` holds, with the stand-in given for an id in that object's place.
 
     Unlike in `copy.deepcopy`, a lambda that mentions `self` comes to mean the copy, a view of an
-    array follows that array's stand-in, and what cannot be copied is shared.
+    array follows that array's stand-in, and what cannot be copied is shared. With `share_logs`, so
+    is a list or dict that a lambda mentions, unless it holds layers: someone is waiting to read it.
     """
     copies = dict(stand_ins)  # deepcopy looks each object up here, and takes what it finds
-    functions, cells = [], []
+    functions, cells, patches = [], [], []
     for held in reachable(root):
         if isinstance(held, np.ndarray) and id(held.base) in stand_ins:
             copies |= _same_view(held, stand_ins[id(held.base)])
@@ -114,6 +111,12 @@ def deep_copy(root: Held, stand_ins: Mapping[int, Any]) -> Held:
         elif isinstance(held, CellType):
             cells.append(held)
             copies[id(held)] = CellType()
+            for log in _referents(held) if share_logs else ():
+                if isinstance(log, list | dict) and not any(map(is_holder, reachable(log))):
+                    copies[id(log)] = log
+        elif _is_patch(held):
+            patches.append(held)
+            copies[id(held)] = partial(held)  # to be filled in, once its object has been copied
         elif not _can_be_copied(held):
             copies[id(held)] = held
     for function in functions:
@@ -128,6 +131,9 @@ def deep_copy(root: Held, stand_ins: Mapping[int, Any]) -> Held:
     for cell in cells:
         for content in _referents(cell):
             copies[id(cell)].cell_contents = copy.deepcopy(content, copies)
+    for patch in patches:
+        function, owner = (copy.deepcopy(part, copies) for part in (patch.__func__, patch.__self__))
+        copies[id(patch)].__setstate__((function, (owner,), {}, None))
     return copy.deepcopy(root, copies)
 
 

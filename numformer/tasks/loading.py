@@ -19,14 +19,14 @@ def save(path: str | PathLike[str], model: Layer) -> None:
     model_file.write(Path(path), model_file.Saved(model))
 
 
-def load(path: str | PathLike[str] | None = None, *, model: Layer | None = None) -> Any:
+def load(path: str | PathLike[str] | None = None, model: Layer | None = None) -> Any:
     """Open a run folder or a model file; by default, the packaged English-German model.
 
     A model with layers of your own is loaded into `model`, which you have built in the same way.
     The result is a Translator if the file has a tokenizer, and has `.model`, in eval mode, anyway.
     """
     if not isinstance(model, Layer | None):
-        raise ValueError(f"model must be a Layer, such as translator.model, not {type(model)}")
+        raise ValueError("write nf.load(path, model=layer), with a Layer such as translator.model")
     file = PACKAGED_MODEL if path is None else Path(path)
     if file.is_dir():
         file /= model_file.FILE_NAME

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from numformer.core import PASSING, Array, Parameter, named_layers
-from numformer.layers import CrossEntropy, Dropout
+from numformer.layers import CrossEntropy
 from numformer.model import Transformer
 from numformer.recording import is_recorded
 from numformer.support.checks import check_batches, check_padding
@@ -27,7 +27,6 @@ class Shards:
     def __init__(self, model: Transformer, criterion: CrossEntropy, count: int | None) -> None:
         self.model, self.criterion, self.count = model, criterion, count
         self.layers = [criterion, *(layer for _, layer in named_layers(model))]
-        self.dropouts = [layer for layer in self.layers if isinstance(layer, Dropout)]
         self.recorded = is_recorded(model) or is_recorded(criterion)
         self.makeup = self._makeup()
         # The first worker adds into the model's own gradients, and the others into copies.

@@ -1,29 +1,35 @@
 """One training step: forward, loss, backward and update."""
 
 import math
+import warnings
+from contextlib import nullcontext
 from typing import Any
 
-from numformer.core import Layer, Parameter
+import numpy as np
+
+from numformer.core import Layer, Parameter, named_layers
 from numformer.layers import CrossEntropy
 from numformer.model import Transformer
 from numformer.model.stock import is_stock, runs_library_code
 from numformer.optim import Optimizer, clip_gradients
-from numformer.support.arguments import accepts, as_input
-from numformer.support.checks import check_sizes
-from numformer.support.special_tokens import PAD_ID
+from numformer.support.arguments import accepts, as_input, leaves
+from numformer.support.checks import check_sizes, check_upstream
+from numformer.support.special_tokens import PAD_ID, Assumed
 from numformer.swap import in_eval_mode, swapped_attributes
 from numformer.training.allocator import keep_freed_memory
 from numformer.training.shards import Shards, dropout_generator
 
 _BATCH_NAMES = ("source_ids", "decoder_input_ids", "target_ids")
+_NO_SEED = Assumed(0)
 
 
 class Trainer:
     """Gives the update of `forward`, `backward` and `optimizer.step()`, for any Layer.
 
     The loss is `criterion`, or else `CrossEntropy(label_smoothing, ignore_id=ignore_id)`. A stock
-    Transformer with that loss is trained on all cores (see shards.py), and only then do `shards`
-    and `seed` matter. Any other model takes the very steps of a plain loop.
+    Transformer with that loss is trained on all cores (see shards.py), with dropout masks that
+    depend on `seed`. Any other model takes the very steps of a plain loop, and draws from its
+    layers' own generators unless a `seed` is given.
     """
 
     def __init__(
@@ -34,7 +40,7 @@ class Trainer:
         *,
         clip_norm: float = math.inf,
         shards: int | None = None,
-        seed: int = 0,
+        seed: int = _NO_SEED,
         ignore_id: int | None = PAD_ID,
         criterion: Any = None,
     ) -> None:
@@ -46,18 +52,21 @@ class Trainer:
             raise ValueError(
                 "label_smoothing and ignore_id are for the default loss, not criterion"
             )
-        if not isinstance(model, Layer):
-            raise ValueError(f"the model must be an instance of a Layer, not {model!r}")
-        if isinstance(criterion, type) or not hasattr(criterion, "backward"):
-            raise ValueError(
-                "criterion must be an object with forward(output, targets) and backward(), "
-                f"such as nf.CrossEntropy(), not {criterion!r}"
-            )
+        for name, given, method, example in [  # `loss` alone needs no optimizer
+            ("model", model, "parameters", "an instance of your Layer"),
+            ("optimizer", optimizer, "step", "nf.Adam(model.parameters())"),
+            ("criterion", criterion, "backward", "nf.CrossEntropy(), with forward and backward"),
+        ]:
+            if isinstance(given, type) or not (
+                hasattr(given, method) or given is optimizer is None
+            ):
+                raise ValueError(f"{name} must be such as {example}, not {given!r}")
         keep_freed_memory()
         self.model, self.optimizer, self.criterion = model, optimizer, criterion
         self.clip_norm, self.shards, self.seed = clip_norm, shards, seed
         self.steps = 0
         self._sharded: Shards | None = None
+        self._parameters = self._find_parameters()
         self._look_at_model()
 
     def step(self, *batch: Any, **options: Any) -> float:
@@ -70,10 +79,9 @@ class Trainer:
         sharded = self._look_at_model()
         if sharded and not sharded.recorded and not options:
             loss = sharded.learn([*inputs, targets], self.seed, self.steps)
-        else:  # a stock model that is recorded still draws its masks from the seed, as one shard
-            rng = dropout_generator(self.seed, self.steps, 0)
-            dropouts = sharded.dropouts if sharded else []
-            with swapped_attributes((layer, "rng", rng) for layer in dropouts):
+        else:  # a stock model that is being recorded draws its masks as one shard would
+            seeded = sharded or self.seed is not _NO_SEED
+            with swapped_attributes(self._seeded_generators() if seeded else ()):
                 loss = self._learn_plainly(inputs, options, targets)
         norm = clip_gradients(self._parameters, self.clip_norm)
         if not math.isfinite(loss + norm):
@@ -88,7 +96,8 @@ class Trainer:
         sharded = self._look_at_model()
         if sharded and not sharded.recorded and not options:
             return sharded.loss([*inputs, targets])
-        with in_eval_mode(self.model, self.criterion):
+        criterion_mode = in_eval_mode if isinstance(self.criterion, Layer) else nullcontext
+        with in_eval_mode(self.model), criterion_mode(self.criterion):
             return float(self.criterion.forward(self.model.forward(*inputs, **options), targets))
 
     def _learn_plainly(self, inputs: list[Any], options: dict[str, Any], targets: Any) -> float:
@@ -101,26 +110,48 @@ class Trainer:
         d_output = backward() if accepts(backward, 0) else backward(1.0)
         if isinstance(d_output, tuple | list) and not isinstance(output, tuple | list):
             d_output = d_output[0]  # the rest is for the targets
+        if isinstance(output, np.ndarray) and output.ndim:
+            check_upstream(d_output, output.shape, or_rows=True)  # or it might be broadcast
         self.model.backward(d_output)
         return float(loss)
+
+    def _seeded_generators(self) -> list[tuple[Layer, str, np.random.Generator]]:
+        rng = dropout_generator(self.seed, self.steps, 0)
+        return [
+            (layer, name, rng)
+            for _, layer in named_layers(self.model)
+            for name, held in vars(layer).items()
+            if isinstance(held, np.random.Generator)
+        ]
 
     def _look_at_model(self) -> Shards | None:
         """Before every step, since layers and settings may have been changed after the last."""
         model, criterion = self.model, self.criterion
+        held = {
+            p for p in leaves(getattr(self.optimizer, "parameters", ())) if isinstance(p, Parameter)
+        }
         if not (self._sharded and self._sharded.still_fits(model, criterion, self.shards)):
-            self._parameters: list[Parameter] = model.parameters()
-            self._parameters += criterion.parameters() if isinstance(criterion, Layer) else []
+            before, self._parameters = self._parameters, self._find_parameters()
+            if set(self._parameters) - set(before) - held:
+                warnings.warn(
+                    "the model has new Parameters, which the optimizer lacks", stacklevel=3
+                )
             self._sharded = None
             stock = type(criterion) is CrossEntropy and runs_library_code(criterion)
             if stock and isinstance(model, Transformer) and is_stock(model):
                 self._sharded = Shards(model, criterion, self.shards)
-        if strangers := set(getattr(self.optimizer, "parameters", ())) - set(self._parameters):
+        strangers = held - set(self._parameters)
+        if strangers and (strangers := strangers - {p for _, p in model.named_parameters()}):
             raise ValueError(
                 f"the optimizer holds {len(strangers)} Parameter(s) that are not in this "
                 f"{type(model).__name__}. Make it from model.parameters(), after any `astype` "
                 "(which copies) and after replacing any layers"
             )
         return self._sharded
+
+    def _find_parameters(self) -> list[Parameter]:
+        of_loss = self.criterion.parameters() if isinstance(self.criterion, Layer) else []
+        return self.model.parameters() + of_loss
 
 
 def _inputs_and_targets(batch: tuple[Any, ...], options: dict[str, Any]) -> tuple[list[Any], Any]:

@@ -6,10 +6,12 @@ Only the differences from the config are stored, so the library's insides are no
 """
 
 import copy
+import operator
 import warnings
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from numformer.core import PASSING, Array, Layer, Parameter
 from numformer.layers import ScaledDotProductAttention
 from numformer.model import Transformer
 from numformer.support.errors import InputError
-from numformer.support.objects import SEQUENCES, contents, is_holder
+from numformer.support.objects import SEQUENCES, contents, is_holder, reachable
 from numformer.swap import is_library_class
 
 _NO_STATE = [
@@ -47,12 +49,17 @@ def changes_in(model: Layer) -> Changes:
     made, built = _Inventory(model), _as_configured(model)
     for path, kind in made.left_out.items():
         warnings.warn(f"the {kind} {_at(path)} cannot be saved, and is left out", stacklevel=4)
+    found = set(model.parameters()) | {parameter for _, parameter in model.named_parameters()}
+    if any(isinstance(held, Parameter) and held not in found for held in reachable(model)):
+        warnings.warn("a Parameter that only a lambda holds is left out", stacklevel=4)
+    parts = _changed_parts(made, built)
     state = {
         path: value
         for path, value in made.state.items()
-        if path not in built.state or not _same(value, built.state[path])
+        # Our own layers read no attribute but those that they were built with.
+        if (not _same(value, built.state[path]) if path in built.state else parts)
     }
-    return Changes(_changed_parts(made, built), state)
+    return Changes(parts, state)
 
 
 def restore(model: Layer, changes: Changes) -> Callable[[], None]:
@@ -70,8 +77,14 @@ def restore(model: Layer, changes: Changes) -> Callable[[], None]:
     places = [(*made.place_of(path), value) for path, value in (state | changes.state).items()]
 
     def assign() -> None:
-        for owner, key, value in places:
-            _assign(owner, key, value)
+        new: dict[int, Any] = {}  # by the old one's id, so that a shared container stays shared
+        before = [dict(contents(owner)).get(key) for owner, key, _ in places]
+        for old, (owner, key, value) in zip(before, places, strict=True):
+            if isinstance(old, list | dict | deque) and isinstance(value, list | dict):
+                value = new.setdefault(id(old), _refilled(old, value))
+            elif hasattr(old, "_fields"):
+                value = type(old)(*value)
+            (object.__setattr__ if is_holder(owner) else operator.setitem)(owner, key, value)
 
     return assign
 
@@ -114,7 +127,7 @@ class _Inventory:
                     self._places[below] = held, key
                     self._add(below, item)
         elif callable(held):
-            self.parts[path] = f"the function {getattr(held, '__name__', kind.__name__)}"
+            self.parts[path] = f"the function {_name_of(held)}"
         elif not (isinstance(held, np.random.Generator) or kind.__module__.startswith("numformer")):
             self.left_out[path] = kind.__name__
 
@@ -126,7 +139,10 @@ class _Inventory:
         owner = self._owners.get(above)
         if isinstance(owner, dict) or (is_holder(owner) and _is_plain(getattr(owner, name, None))):
             return owner, name  # made by a forward pass, which this model has not had yet
-        raise InputError(f"this model has no place for what was saved {_at(path)}")
+        raise InputError(
+            f"this model has no place for what was saved {_at(path)}. If a forward pass makes that "
+            "place, run one before loading"
+        )
 
 
 def _as_configured(model: Layer) -> _Inventory:
@@ -160,19 +176,19 @@ def _same(one: Any, other: Any) -> bool:
     return type(one) is type(other) and bool(one == other)
 
 
-def _assign(owner: Any, key: Any, value: Any) -> None:
-    """Never in place: an array that a layer kept from its last forward may be the caller's own."""
-    before = dict(contents(owner)).get(key)
-    if isinstance(before, list | dict | deque) and isinstance(value, list | dict):
-        items, value = value, copy.copy(before)  # which keeps a deque's limit, or a dict's default
-        value.clear()
-        (value.update if isinstance(value, dict) else value.extend)(items)
-    elif hasattr(before, "_fields"):
-        value = type(before)(*value)
-    if is_holder(owner):
-        object.__setattr__(owner, key, value)
-    else:
-        owner[key] = value
+def _name_of(function: Any) -> str:
+    if isinstance(function, partial):
+        given = [*function.args, *function.keywords.values()]
+        return f"{_name_of(function.func)}{[a for a in given if isinstance(a, int | float | str)]}"
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _refilled(old: Any, items: Any) -> Any:
+    """A copy keeps a deque's limit or a dict's default. The old one may be the caller's own."""
+    new = copy.copy(old)
+    new.clear()
+    (new.update if isinstance(new, dict) else new.extend)(items)
+    return new
 
 
 def to_json(value: Any, arrays: list[Array]) -> Any:

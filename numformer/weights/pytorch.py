@@ -13,6 +13,7 @@ import numpy as np
 
 from numformer.core import Array
 from numformer.model import Transformer
+from numformer.model.stock import is_stock
 from numformer.support.checks import check_shapes
 from numformer.swap import own_classes
 
@@ -41,7 +42,7 @@ def load_torch_state(model: Transformer, arrays: Mapping[str, Any]) -> None:
 
 def _views(model: Transformer, gradients: bool) -> dict[str, list[Array]]:
     """For each PyTorch name, views of our arrays which, stacked, make PyTorch's array."""
-    own = own_classes(model)
+    own = "" if is_stock(model) else own_classes(model) or "layers that were moved or patched"
     try:
         layout = list(_layout(model))
     except AttributeError as error:
@@ -50,9 +51,7 @@ def _views(model: Transformer, gradients: bool) -> dict[str, list[Array]]:
         ) from None
     placed = {parameter for _, parameters, _ in layout for parameter in parameters}
     if left := [name for name, parameter in model.named_parameters() if parameter not in placed]:
-        raise ValueError(
-            f"PyTorch's layout has no place for {left[0]}; the model has {own or 'been changed'}"
-        )
+        raise ValueError(f"PyTorch's layout has no place for {left[0]}; the model has {own}")
     if own:
         warnings.warn(f"only weights are moved: PyTorch's model does not run {own}", stacklevel=3)
     views = {}

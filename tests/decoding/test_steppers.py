@@ -58,3 +58,11 @@ def test_a_recording_sees_the_steps(stepper_class):
     with nf.record(model) as calls:
         assert_steps_as_forward_does(stepper_class, model)
     assert calls["decoder"].output.shape == (4, 4, 12)
+
+
+def test_a_lambda_that_listens_in_still_hears():
+    model, heard = small_model(), []
+    forward = model.output.forward
+    model.output.forward = lambda x: heard.append(x.shape) or forward(x)
+    CachedStepper(model, np.array([[3, 2]])).step(np.array([1]))
+    assert heard == [(1, 1, 12)]

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -6,7 +8,7 @@ import numformer as nf
 from numformer import layers
 from numformer.training import worker
 from tests.builders import gradients_of, loss_and_gradients, ragged_batch, small_model, weights_of
-from tests.own_layers import CHANGES, classifier
+from tests.own_layers import CHANGES, Tanh, classifier
 
 
 def trainer_for(model, **options):
@@ -184,12 +186,53 @@ def test_an_optimiser_may_hold_some_of_the_models_parameters_and_no_others():
 @pytest.mark.parametrize(
     "options, message",
     [
+        ({"optimizer": nf.Adam}, r"nf.Adam\(model.parameters"),
         ({"criterion": np.square}, "forward.*backward"),
         ({"criterion": nf.CrossEntropy}, "forward.*backward"),
         ({"criterion": nf.CrossEntropy(), "ignore_id": None}, "default loss"),
     ],
 )
-def test_a_loss_that_cannot_be_used_as_given_is_refused(options, message):
+def test_a_part_that_cannot_be_used_as_given_is_refused(options, message):
     model = classifier()
     with pytest.raises(ValueError, match=message):
-        nf.Trainer(model, nf.Adam(model.parameters()), **options)
+        nf.Trainer(model, **{"optimizer": nf.Adam(model.parameters())} | options)
+
+
+def test_a_loss_whose_gradient_would_be_broadcast_is_refused():
+    class Averaged(nf.CrossEntropy):
+        def backward(self):
+            return super().backward().mean(axis=0)
+
+    trainer = nf.Trainer(Tanh(), nf.Adam([]), criterion=Averaged())
+    with pytest.raises(ValueError, match=r"\(2, 3\), not \(3,\)"):
+        trainer.step(np.zeros((2, 3)), np.array([1, 2]))
+
+
+def test_parameters_that_come_after_the_optimiser_are_reported():
+    model = classifier()
+    trainer = nf.Trainer(model, nf.Adam(model.parameters()))
+    model.steps[2] = nf.LayerNorm(6)
+    with pytest.warns(UserWarning, match="new Parameters"):
+        trainer.step(np.ones((2, 4)), np.array([1, 2]))
+
+
+def test_a_seed_decides_the_masks_of_any_model():
+    def loss(seed):
+        model = classifier()
+        trainer = nf.Trainer(model, nf.Adam(model.parameters()), seed=seed)
+        return trainer.step(np.eye(4), np.array([1, 2, 1, 2]))
+
+    assert loss(0) == loss(0) != loss(1)
+
+
+def test_a_model_may_have_its_own_eval_and_an_optimiser_its_own_form():
+    class Quiet(Tanh):
+        def train(self, training=True):
+            self.forward = np.tanh if training else np.zeros_like
+            return super().train(training)
+
+    model = Quiet()
+    model.unused = nf.Parameter(1.0)
+    optimizer = SimpleNamespace(parameters=dict(model.named_parameters()), step=lambda: None)
+    assert nf.Trainer(model, optimizer).loss(np.eye(2), [1, 1]) == pytest.approx(np.log(2))
+    assert model.forward is np.tanh

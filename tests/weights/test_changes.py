@@ -3,6 +3,7 @@
 import collections
 import json
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -156,3 +157,27 @@ def test_a_damaged_file_cannot_put_state_in_the_place_of_a_part(place, path):
     np.savez(path, **arrays)
     with pytest.raises(ValueError, match="no place"):
         nf.load(path)
+
+
+def test_settings_that_two_layers_share_stay_shared(path):
+    def build(temperature):
+        model = Chain(Tanh())
+        model.knobs = model.steps[0].knobs = {"temperature": temperature}
+        return model
+
+    nf.save(path, build(2.0))
+    loaded = nf.load(path, model=build(1.0)).model
+    assert loaded.knobs is loaded.steps[0].knobs and loaded.knobs == {"temperature": 2.0}
+
+
+def test_a_note_on_a_stock_model_does_not_stop_it_from_loading(path):
+    model = model_with(lambda m: setattr(m, "notes", SimpleNamespace(rate=0.1)))
+    nf.Translator(model, TOKENIZER).save(path)
+    assert_array_equal(weights_of(nf.load(path).model), weights_of(model))
+
+
+def test_a_layer_that_only_a_lambda_holds_is_reported(path):
+    model, hidden = Chain(), nf.Linear(2, 2)
+    model.run = lambda x: hidden.forward(x)
+    with pytest.warns(UserWarning, match="only a lambda"):
+        nf.save(path, model)

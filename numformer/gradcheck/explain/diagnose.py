@@ -10,6 +10,7 @@ from numformer.gradcheck.explain.evidence import SUBJECT, Diagnosis, Evidence, l
 from numformer.gradcheck.explain.locate import Wiring
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement
+from numformer.support.checks import broadcasts
 
 Pattern = Callable[[Evidence], Diagnosis | None]
 
@@ -145,15 +146,11 @@ def _wrong_shape(e: Evidence) -> Diagnosis:
     given, wanted = np.asarray(e.comparison.given).shape, e.numeric.shape
     if np.prod(given) == e.numeric.size:
         cause = "A reshape, or a `keepdims`, is probably missing or extra."
-    elif len(given) >= len(wanted) and _broadcasts(wanted, given):
+    elif broadcasts(wanted, given):
         cause = "It should probably be summed over every axis along which forward broadcast."
     else:
         cause = "A gradient always has the shape of the array that it belongs to."
     return Diagnosis("shape", f"{SUBJECT} has shape {given}, not {wanted}. {cause}")
-
-
-def _broadcasts(small: tuple[int, ...], large: tuple[int, ...]) -> bool:
-    return all(a in (1, b) for a, b in zip(reversed(small), reversed(large), strict=False))
 
 
 def _subject(group: list[Comparison]) -> str:

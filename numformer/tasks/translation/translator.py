@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from numformer.core import Array, named_layers
+from numformer.core import Array
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
 from numformer.decoding.search import NEVER_WRITTEN
-from numformer.layers import ScaledDotProductAttention
 from numformer.model import Transformer
 from numformer.model.stock import is_stock
 from numformer.recording import is_recorded
@@ -84,9 +83,6 @@ class Translator:
         target = [*written, END_ID][: self.model.config.max_length]
         decoder_input = [START_ID, *target[:-1]]
         model = replicate(self.model, share_gradients=True).eval()
-        for _, layer in named_layers(model):
-            if isinstance(layer, ScaledDotProductAttention):
-                layer.weights = None  # a subclass may not replace those of an earlier pass
         model.forward(pad([source]), pad([decoder_input]))
         return AttentionMaps(
             translation=self._decode(written),
