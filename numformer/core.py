@@ -117,8 +117,12 @@ class Layer:
 
     def astype(self: AnyLayer, dtype: DTypeLike) -> AnyLayer:
         """An independent copy whose Parameters have this dtype. Tied ones stay tied."""
-        arrays = [array for p in self.parameters() for array in (p.value, p.grad)]
-        return deep_copy(self, {id(array): array.astype(dtype) for array in arrays})
+
+        def converted(held: object) -> list[tuple[Array, Array]]:
+            arrays = [held.value, held.grad] if isinstance(held, Parameter) else []
+            return [(array, array.astype(dtype)) for array in arrays]
+
+        return deep_copy(self, converted)
 
     def __repr__(self) -> str:
         return "\n".join(_tree(self, "", set()))

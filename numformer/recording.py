@@ -17,6 +17,7 @@ from numformer.support.arguments import copied, is_float
 from numformer.swap import swapped_attributes
 
 _ATTACHED = ("forward", "backward", "__getstate__")
+_under_way: list[None] = []  # an entry for each recording, so that without any, asking is free
 
 
 @dataclass(eq=False, repr=False)
@@ -117,13 +118,18 @@ def record(model: Layer) -> Iterator[Recording]:
             # Copies and pickles ask this for the attributes, and so come out unwatched.
             (layer, "__getstate__", hidden.get("__getstate__") or partial(_state, layer, hidden)),
         ]
-    with swapped_attributes(swaps):
-        yield recording
+    _under_way.append(None)
+    try:
+        with swapped_attributes(swaps):
+            yield recording
+    finally:
+        _under_way.pop()
 
 
 def is_recorded(model: Layer) -> bool:
     """If so, whatever would run a replica of the model must run the model itself."""
-    return any(isinstance(vars(layer).get("forward"), _Watcher) for _, layer in named_layers(model))
+    layers = named_layers(model) if _under_way else []
+    return any(isinstance(vars(layer).get("forward"), _Watcher) for _, layer in layers)
 
 
 class _Watcher:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import AnyLayer, Layer, named_layers
+from numformer.core import AnyLayer, Layer, Parameter, named_layers
 from numformer.support.objects import deep_copy
 
 _LIBRARY = ("numformer.layers.", "numformer.model.", "numformer.optim.")
@@ -69,15 +69,15 @@ def replicate(model: AnyLayer, *, share_gradients: bool = False) -> AnyLayer:
 
     Two threads can then run forward and backward at once, each on its own replica.
     """
-    stand_ins: dict[int, Any] = {}
-    for parameter in model.parameters():
-        value, grad = parameter.value, parameter.grad
-        stand_ins[id(value)] = value
+
+    def shared(held: object) -> list[tuple[object, object]]:
+        if not isinstance(held, Parameter):
+            return []
         if share_gradients:
-            stand_ins[id(parameter)], stand_ins[id(grad)] = parameter, grad
-        else:
-            stand_ins[id(grad)] = np.zeros(grad.shape, grad.dtype)
-    return deep_copy(model, stand_ins, share_logs=True)
+            return [(held, held), (held.value, held.value), (held.grad, held.grad)]
+        return [(held.value, held.value), (held.grad, np.zeros(held.grad.shape, held.grad.dtype))]
+
+    return deep_copy(model, shared, share_logs=True)
 
 
 def is_library_class(cls: type) -> bool:

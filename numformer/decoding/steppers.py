@@ -91,9 +91,12 @@ class CachedStepper(UncachedStepper):
         return logits
 
     def reorder(self, rows: Array) -> None:
+        sources = self.source_ids
         super().reorder(rows)
+        # Beams mostly change places within their own sentence, whose memory they all share.
+        same_sources = np.array_equal(sources, self.source_ids)
         for cache in self.caches:
-            if cache.kept is not None:
+            if cache.kept is not None and not (same_sources and isinstance(cache, _ComputedOnce)):
                 cache.kept = cache.kept[rows]
 
 

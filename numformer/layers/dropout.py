@@ -18,7 +18,7 @@ class Dropout(Layer):
 
     def forward(self, x: Array) -> Array:
         if not self.training or self.rate == 0:
-            self.remember(None, shape=np.shape(x))
+            self.remember(None, shape=getattr(x, "shape", None))
             return x
         check_arrays(x=x)
         keep = draw_keep(self.rng, x.shape, self.rate)

@@ -8,40 +8,37 @@ subclass, that cannot be known. So a model that holds one is run by its plain `f
 from dataclasses import replace
 from functools import lru_cache
 
-from numformer.core import Layer, named_layers, parts
+from numformer.core import Layer, Parameter, named_layers, walk
 from numformer.model.config import TransformerConfig
 from numformer.model.transformer import Transformer
 from numformer.support.objects import contents
 from numformer.swap import is_library_class
 
-_Outline = list[tuple[str, type, dict[str, type]]]  # each layer's path, class, and parts' classes
+_METHODS = {"forward", "backward", "remember", "recall"}
 
 
 def is_stock(model: Layer) -> bool:
-    """Weights, sizes and settings such as a dropout rate may differ. Classes and places may not."""
+    """Weights, ties and settings such as a dropout rate may differ. Classes and places may not."""
     if type(model) is not Transformer:
         return False
-    layers = named_layers(model)
-    return runs_library_code(*(layer for _, layer in layers)) and _outline(layers) == _built(
-        model.config
-    )
+    below = walk(model)
+    layers = {path: part for path, part in below if type(part) is not Parameter}
+    return runs_library_code(model, *layers.values()) and _built(model.config) == [
+        (path, type(layer)) for path, layer in layers.items()
+    ]
 
 
 def runs_library_code(*layers: object) -> bool:
     """False too if a function has been put in a method's place, on the class or on one layer."""
-    return all(map(is_library_class, {type(layer) for layer in layers})) and not any(
-        callable(held) and not isinstance(held, Layer)
-        for layer in layers
-        for _, held in contents(layer)
+    patched = (layer for layer in layers if not _METHODS.isdisjoint(vars(layer)))
+    return all(map(is_library_class, {type(layer) for layer in layers})) and all(
+        _METHODS.isdisjoint(dict(contents(layer)))  # a recording's watchers do not count
+        for layer in patched
     )
 
 
-def _outline(layers: list[tuple[str, Layer]]) -> _Outline:
-    return [(path, type(layer), {n: type(p) for n, p in parts(layer)}) for path, layer in layers]
-
-
 @lru_cache
-def _built(config: TransformerConfig) -> _Outline:
+def _built(config: TransformerConfig) -> list[tuple[str, type]]:
     sizes = ["source_vocab_size", "target_vocab_size", "d_model", "num_heads", "d_ff", "max_length"]
     tiny = replace(config, **dict.fromkeys(sizes, 1))  # type: ignore[arg-type]
-    return _outline(named_layers(Transformer(tiny, rng=0)))
+    return [(path, type(layer)) for path, layer in named_layers(Transformer(tiny, rng=0))[1:]]

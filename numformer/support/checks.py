@@ -44,13 +44,13 @@ def check_upstream(d_y: Array, shape: tuple[int, ...] | None, *, or_rows: bool =
 
     With `or_rows`, the leading axes may have been flattened into one, which keeps their order.
     """
-    if shape is None:
+    if shape is None or getattr(d_y, "shape", None) == shape:
         return
     if d_y is None:
         raise ValueError("backward was given None: does the backward before it lack a `return`?")
     check_arrays(gradient=d_y)
     given = d_y.shape
-    if given == shape or (or_rows and given == (math.prod(shape[:-1]), shape[-1])):
+    if or_rows and given == (math.prod(shape[:-1]), shape[-1]):
         return
     cure = "Compare each step that made it with its step in forward"
     if broadcasts(given, shape):
@@ -66,8 +66,8 @@ def broadcasts(small: tuple[int, ...], large: tuple[int, ...]) -> bool:
 
 
 def check_width(x: Array, width: int) -> None:
-    check_arrays(x=x)
-    if x.shape[-1:] != (width,):
+    if getattr(x, "shape", ())[-1:] != (width,):
+        check_arrays(x=x)
         raise ValueError(f"the last axis should have size {width}, but the shape is {x.shape}")
 
 
@@ -81,8 +81,8 @@ def check_ids(ids: Array, vocab_size: int) -> None:
     if ids.dtype.kind not in "iu":
         example = f", such as {ids.flat[0]}" if ids.size else ""
         raise ValueError(f"token ids must be integers, but these are {ids.dtype}{example}")
-    outside = ids[(ids < 0) | (ids >= vocab_size)]
-    if outside.size:
+    if ids.size and not 0 <= ids.min() <= ids.max() < vocab_size:
+        outside = ids[(ids < 0) | (ids >= vocab_size)]
         raise ValueError(f"token id {outside[0]} is outside the vocabulary, 0 to {vocab_size - 1}")
 
 
@@ -93,7 +93,9 @@ def check_targets(logits: Array, target_ids: Array, ignore_id: int | None) -> No
             f"logits of shape {logits.shape} need target ids of shape {logits.shape[:-1]}, "
             f"not {target_ids.shape}"
         )
-    check_ids(target_ids[target_ids != ignore_id], logits.shape[-1])
+    check_ids(
+        target_ids if ignore_id is None else target_ids[target_ids != ignore_id], logits.shape[-1]
+    )
     check_padding(target_ids, ignore_id)
 
 

@@ -4,7 +4,7 @@ import copy
 import sys
 import types
 from collections import UserDict, UserList, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
 from types import CellType, FunctionType, MethodType, NoneType, SimpleNamespace
@@ -14,23 +14,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 Held = TypeVar("Held")
+StandIn = Callable[[Any], Iterable[tuple[Any, Any]]]  # is shown each thing that is held
 SEQUENCES = (list, tuple, deque)
-_COPYABLE = (int, float, str, NoneType, dict, np.ndarray, np.random.Generator, MethodType, partial)
+_ATOMS = {bool, int, float, str, NoneType}
+_CONTAINERS = (dict, *SEQUENCES)
+_COPYABLE = (*_CONTAINERS, np.ndarray, np.random.Generator, MethodType, partial)
 
 
 def contents(held: Any) -> Iterable[tuple[Any, Any]]:
     """The (key, value) pairs of a container, a layer or a helper object. Other things have none."""
+    cls: type = type(held)
+    if _is_holder(cls) and not isinstance(held, _CONTAINERS):
+        attributes: dict[str, Any] = getattr(held, "__dict__", {})
+        if "__getstate__" in attributes:  # it is being recorded, and this leaves the watchers out
+            attributes = held.__getstate__()
+        if slots := _slots(cls):
+            attributes = attributes | {n: getattr(held, n) for n in slots if hasattr(held, n)}
+        return attributes.items()
     if isinstance(held, dict):
         return held.items()
-    if isinstance(held, SEQUENCES):
-        return enumerate(held)
-    if not is_holder(held):
-        return ()
-    attributes = getattr(held, "__dict__", {})
-    if "__getstate__" in attributes:  # it is being recorded, and this leaves the watchers out
-        attributes = held.__getstate__()
-    slots = [(name, getattr(held, name)) for name in _slots(held.__class__) if hasattr(held, name)]
-    return [*attributes.items(), *slots]
+    return enumerate(held) if isinstance(held, SEQUENCES) else ()
 
 
 def is_holder(held: object) -> bool:
@@ -59,18 +62,20 @@ def _slots(cls: type) -> list[str]:
 
 
 def reachable(root: object) -> list[Any]:
-    """`root` and all that it holds, through attributes, containers and closures."""
+    """`root` and all that it holds in attributes, containers and closures, but numbers and text."""
     found: dict[int, Any] = {}
     waiting = [root]
     while waiting:
         held = waiting.pop()
-        if id(held) not in found:
+        if id(held) not in found and type(held) not in _ATOMS:
             found[id(held)] = held
             waiting += _referents(held)
     return list(found.values())
 
 
 def _referents(held: Any) -> list[Any]:
+    if is_holder(held) or isinstance(held, _CONTAINERS):
+        return [item for _, item in contents(held)]
     if _is_patch(held):
         return [held.__self__, held.__func__]
     if isinstance(held, MethodType | types.BuiltinMethodType):
@@ -82,7 +87,7 @@ def _referents(held: Any) -> list[Any]:
     if isinstance(held, CellType):
         with suppress(ValueError):  # a cell can be empty
             return [held.cell_contents]
-    return [item for _, item in contents(held)]
+    return []
 
 
 def _is_patch(held: Any) -> bool:
@@ -94,18 +99,28 @@ def _is_patch(held: Any) -> bool:
     )
 
 
-def deep_copy(root: Held, stand_ins: Mapping[int, Any], *, share_logs: bool = False) -> Held:
-    """A copy of all that `root` holds, with the stand-in given for an id in that object's place.
+def deep_copy(root: Held, stand_in: StandIn, *, share_logs: bool = False) -> Held:
+    """A copy of all that `root` holds, but for the (original, stand-in) pairs of `stand_in`.
 
     Unlike in `copy.deepcopy`, a lambda that mentions `self` comes to mean the copy, a view of an
     array follows that array's stand-in, and what cannot be copied is shared. With `share_logs`, so
     is a list or dict that a lambda mentions, unless it holds layers: someone is waiting to read it.
     """
-    copies = dict(stand_ins)  # deepcopy looks each object up here, and takes what it finds
-    functions, cells, patches = [], [], []
-    for held in reachable(root):
-        if isinstance(held, np.ndarray) and id(held.base) in stand_ins:
-            copies |= _same_view(held, stand_ins[id(held.base)])
+    everything = reachable(root)
+    stand_ins = {id(old): new for held in everything for old, new in stand_in(held)}
+    copies: dict[int, Any] = dict(stand_ins)  # deepcopy takes what it finds here as the copy
+    ours, functions, cells, patches = [], [], [], []
+    for held in everything:
+        if isinstance(held, np.ndarray):
+            copies |= (
+                _same_view(held, stand_ins[id(held.base)]) if id(held.base) in stand_ins else {}
+            )
+        elif is_holder(held):
+            if type(held).__module__.startswith("numformer.") and id(held) not in copies:
+                ours.append(
+                    held
+                )  # these have plain attributes only, and are quicker to copy by hand
+                copies[id(held)] = object.__new__(type(held))
         elif isinstance(held, FunctionType):
             functions.append(held)
         elif isinstance(held, CellType):
@@ -131,6 +146,10 @@ def deep_copy(root: Held, stand_ins: Mapping[int, Any], *, share_logs: bool = Fa
     for cell in cells:
         for content in _referents(cell):
             copies[id(cell)].cell_contents = copy.deepcopy(content, copies)
+    for held in ours:
+        vars(copies[id(held)]).update(
+            (n, copy.deepcopy(item, copies)) for n, item in contents(held)
+        )
     for patch in patches:
         function, owner = (copy.deepcopy(part, copies) for part in (patch.__func__, patch.__self__))
         copies[id(patch)].__setstate__((function, (owner,), {}, None))
@@ -148,8 +167,7 @@ def _same_view(view: NDArray[Any], new_base: NDArray[Any]) -> dict[int, Any]:
 
 
 def _can_be_copied(held: object) -> bool:
-    ours = type(held).__module__.startswith("numformer.")
-    if ours or isinstance(held, _COPYABLE + SEQUENCES) or is_holder(held):
+    if isinstance(held, _COPYABLE) or type(held).__module__.startswith("numformer."):
         return True
     try:
         copy.deepcopy(held)

@@ -7,11 +7,12 @@ batch. Dropout masks depend only on the seed, the step's number and the number o
 
 import math
 import operator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from numformer.core import PASSING, Array, Parameter, named_layers
+from numformer.core import PASSING, Array, Layer, Parameter, named_layers
 from numformer.layers import CrossEntropy
 from numformer.model import Transformer
 from numformer.recording import is_recorded
@@ -26,19 +27,14 @@ _PASSING = {*PASSING, "weights"}  # no reason for new replicas
 class Shards:
     def __init__(self, model: Transformer, criterion: CrossEntropy, count: int | None) -> None:
         self.model, self.criterion, self.count = model, criterion, count
-        self.layers = [criterion, *(layer for _, layer in named_layers(model))]
         self.recorded = is_recorded(model) or is_recorded(criterion)
-        self.makeup = self._makeup()
+        self.makeup = _Makeup([criterion, *(layer for _, layer in named_layers(model))])
+        self.sizes = {parameter: parameter.value.size for parameter in model.parameters()}
         # The first worker adds into the model's own gradients, and the others into copies.
         self.workers = [
             Worker(model, criterion, share_gradients=index == 0)
             for index in range(0 if self.recorded else count or core_count())
         ]
-
-    def still_fits(self, model: object, criterion: object, count: int | None) -> bool:
-        """Are the workers' replicas still like the model? This is far quicker than making them."""
-        now, then = [model, criterion, *self._makeup()], [self.model, self.criterion, *self.makeup]
-        return count == self.count and len(now) == len(then) and all(map(operator.is_, now, then))
 
     def learn(self, batch: list[Any], seed: int, step: int) -> float:
         """Put the batch's gradient into the model's Parameters, and return its loss."""
@@ -56,7 +52,7 @@ class Shards:
 
         loss = sum(in_threads(learn, range(len(workers))))
         if len(workers) > 1:
-            for_each_sized(gather, {p: p.value.size for p in workers[0].twins})
+            for_each_sized(gather, self.sizes)
         return loss
 
     def loss(self, batch: list[Any]) -> float:
@@ -81,14 +77,31 @@ class Shards:
         real_tokens = int(np.count_nonzero(targets != self.criterion.ignore_id))
         return [[ids[index::count] for ids in batch] for index in range(count)], real_tokens
 
-    def _makeup(self) -> list[object]:
-        found: list[object] = []
-        for layer in self.layers:
-            found += (type(layer).forward, type(layer).backward)
-            for name, held in vars(layer).items():
-                if name not in _PASSING:
-                    found += held if isinstance(held, list) else (held,)
-        return found
+
+class _Makeup:
+    """What some layers are made of now. It is compared at every step, so the loops run in C."""
+
+    def __init__(self, layers: list[Layer]) -> None:
+        self.layers, self.classes = layers, list({type(layer) for layer in layers})
+        names = [({"forward", "backward", *vars(layer)} - _PASSING, layer) for layer in layers]
+        self.dicts = [vars(layer) for some, layer in names for _ in some]
+        self.names = [name for some, _ in names for name in some]
+        self.lists = [
+            held for layer in layers for held in vars(layer).values() if type(held) is list
+        ]
+        self.then = self._now()
+
+    def has_changed(self) -> bool:
+        now = self._now()
+        return len(now) != len(self.then) or not all(map(operator.is_, now, self.then))
+
+    def _now(self) -> list[object]:
+        return [
+            *map(type, self.layers),
+            *(method for cls in self.classes for method in (cls.forward, cls.backward)),
+            *map(dict.get, self.dicts, self.names),
+            *chain(*self.lists),
+        ]
 
 
 def dropout_generator(seed: int, step: int, shard: int) -> np.random.Generator:

@@ -66,6 +66,7 @@ class Trainer:
         self.clip_norm, self.shards, self.seed = clip_norm, shards, seed
         self.steps = 0
         self._sharded: Shards | None = None
+        self._given: list[object] = []  # what it was made for
         self._parameters = self._find_parameters()
         self._look_at_model()
 
@@ -126,27 +127,24 @@ class Trainer:
 
     def _look_at_model(self) -> Shards | None:
         """Before every step, since layers and settings may have been changed after the last."""
-        model, criterion = self.model, self.criterion
-        held = {
-            p for p in leaves(getattr(self.optimizer, "parameters", ())) if isinstance(p, Parameter)
-        }
-        if not (self._sharded and self._sharded.still_fits(model, criterion, self.shards)):
-            before, self._parameters = self._parameters, self._find_parameters()
-            if set(self._parameters) - set(before) - held:
-                warnings.warn(
-                    "the model has new Parameters, which the optimizer lacks", stacklevel=3
-                )
-            self._sharded = None
-            stock = type(criterion) is CrossEntropy and runs_library_code(criterion)
-            if stock and isinstance(model, Transformer) and is_stock(model):
-                self._sharded = Shards(model, criterion, self.shards)
-        strangers = held - set(self._parameters)
-        if strangers and (strangers := strangers - {p for _, p in model.named_parameters()}):
+        model, criterion, optimizer = self.model, self.criterion, self.optimizer
+        given = [model, criterion, optimizer, self.shards]
+        if self._sharded and given == self._given and not self._sharded.makeup.has_changed():
+            return self._sharded
+        self._sharded, self._given = None, given
+        before, self._parameters = self._parameters, self._find_parameters()
+        held = {p for p in leaves(getattr(optimizer, "parameters", ())) if isinstance(p, Parameter)}
+        if held - {*self._parameters, *dict(model.named_parameters()).values()}:
             raise ValueError(
-                f"the optimizer holds {len(strangers)} Parameter(s) that are not in this "
-                f"{type(model).__name__}. Make it from model.parameters(), after any `astype` "
-                "(which copies) and after replacing any layers"
+                f"the optimizer holds Parameters that are not in this {type(model).__name__}. Make "
+                "it from model.parameters(), after any `astype` (which copies) and after replacing "
+                "any layers"
             )
+        if set(self._parameters) - set(before) - held:
+            warnings.warn("the model has new Parameters, which the optimizer lacks", stacklevel=3)
+        stock_loss = type(criterion) is CrossEntropy and runs_library_code(criterion)
+        if stock_loss and isinstance(model, Transformer) and is_stock(model):
+            self._sharded = Shards(model, criterion, self.shards)
         return self._sharded
 
     def _find_parameters(self) -> list[Parameter]:

@@ -22,7 +22,7 @@ class Worker:
 
     def __init__(self, model: Transformer, criterion: CrossEntropy, share_gradients: bool) -> None:
         self.config, self.ignore_id = model.config, criterion.ignore_id
-        self.criterion = CrossEntropy(criterion.label_smoothing, ignore_id=None)
+        self.criterion = CrossEntropy(criterion.label_smoothing, ignore_id=None)  # sees no padding
         self.body = replicate(model, share_gradients=share_gradients)
         self.twins = dict(zip(model.parameters(), self.body.parameters(), strict=True))
         pairs = zip(named_layers(model), named_layers(self.body), strict=True)

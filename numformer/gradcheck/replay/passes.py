@@ -11,7 +11,7 @@ from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.rewind import Snapshot
 from numformer.gradcheck.replay.writes import Lent
 from numformer.support.arguments import as_input, copied, is_float, leaves, rebuild
-from numformer.support.objects import deep_copy, reachable
+from numformer.support.objects import deep_copy
 
 
 class Unusable(Exception):
@@ -50,10 +50,7 @@ class Replay:
 
     def __init__(self, layer: Layer, inputs: Sequence[Any], options: Mapping[str, Any]) -> None:
         given = tuple(as_input(value) for value in inputs)
-        whole = (layer, given, dict(options))
-        arrays = [held for held in reachable(whole) if isinstance(held, np.ndarray)]
-        in_float64 = {id(array): array.astype(np.float64) for array in arrays if is_float(array)}
-        self.layer, given, options = deep_copy(whole, in_float64)
+        self.layer, given, options = deep_copy((layer, given, dict(options)), _in_float64)
         self.positional = len(given)
         given, self.options = calling.by_position(self.layer.forward, given, options)
         self.inputs: tuple[Any, ...] = copied(given)
@@ -232,6 +229,10 @@ class Replay:
             tensor.value[where] = saved
         same_size = output.shape == self.flat_output.shape
         return output if same_size else np.full(self.flat_output.shape, np.nan)
+
+
+def _in_float64(held: object) -> list[tuple[Array, Array]]:
+    return [(held, held.astype(float))] if isinstance(held, np.ndarray) and is_float(held) else []
 
 
 def _flatten(output: Any) -> Array:

@@ -133,7 +133,7 @@ class Translator:
             )
 
         # Other layers may mix rows, read padding or keep state, so they get each sentence alone.
-        together = is_stock(self.model) and not is_recorded(self.model)
+        together = len(sources) > 1 and is_stock(self.model) and not is_recorded(self.model)
         batches: list[list[int]] = []  # indices of sentences of similar length
         for index in sorted(range(len(sources)), key=lambda i: -len(sources[i])):
             if sources[index] == [END_ID]:
