@@ -1,11 +1,13 @@
 """Looking inside a layer that someone else wrote, and copying it, wherever it keeps things."""
 
 import copy
+import operator
 import sys
 import types
 from collections import UserDict, UserList, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from enum import Enum
 from functools import lru_cache, partial
 from types import CellType, FunctionType, MethodType, NoneType, SimpleNamespace
 from typing import Any, TypeVar
@@ -18,7 +20,7 @@ StandIn = Callable[[Any], Iterable[tuple[Any, Any]]]  # is shown each thing that
 SEQUENCES = (list, tuple, deque)
 _ATOMS = {bool, int, float, str, NoneType}
 _CONTAINERS = (dict, *SEQUENCES)
-_COPYABLE = (*_CONTAINERS, np.ndarray, np.random.Generator, MethodType, partial)
+_COPYABLE = (np.ndarray, np.random.Generator)
 
 
 def contents(held: Any) -> Iterable[tuple[Any, Any]]:
@@ -49,7 +51,7 @@ def _is_holder(cls: type) -> bool:
     package = modules[0].partition(".")[0]
     foreign = package == "numpy" or (package in sys.stdlib_module_names and package != "__main__")
     has_attributes = cls.__dictoffset__ != 0 or bool(_slots(cls))
-    own = has_attributes and not foreign and not issubclass(cls, type)
+    own = has_attributes and not foreign and not issubclass(cls, type | Enum)
     return own or cls in (SimpleNamespace, UserDict, UserList)
 
 
@@ -76,9 +78,9 @@ def reachable(root: object) -> list[Any]:
 def _referents(held: Any) -> list[Any]:
     if is_holder(held) or isinstance(held, _CONTAINERS):
         return [item for _, item in contents(held)]
-    if _is_patch(held):
+    if isinstance(held, MethodType):
         return [held.__self__, held.__func__]
-    if isinstance(held, MethodType | types.BuiltinMethodType):
+    if isinstance(held, types.BuiltinMethodType):
         return [held.__self__]
     if isinstance(held, partial):
         return [held.func, held.args, held.keywords]
@@ -90,15 +92,6 @@ def _referents(held: Any) -> list[Any]:
     return []
 
 
-def _is_patch(held: Any) -> bool:
-    """A function that was bound to one object by hand, and is no method of its class."""
-    return isinstance(held, MethodType) and not any(
-        member is held.__func__
-        for base in type(held.__self__).__mro__
-        for member in vars(base).values()
-    )
-
-
 def deep_copy(root: Held, stand_in: StandIn, *, share_logs: bool = False) -> Held:
     """A copy of all that `root` holds, but for the (original, stand-in) pairs of `stand_in`.
 
@@ -108,52 +101,55 @@ def deep_copy(root: Held, stand_in: StandIn, *, share_logs: bool = False) -> Hel
     """
     everything = reachable(root)
     stand_ins = {id(old): new for held in everything for old, new in stand_in(held)}
-    copies: dict[int, Any] = dict(stand_ins)  # deepcopy takes what it finds here as the copy
-    ours, functions, cells, patches = [], [], [], []
+    copies = dict(stand_ins)  # by the original's id, as deepcopy keeps them
     for held in everything:
-        if isinstance(held, np.ndarray):
-            copies |= (
-                _same_view(held, stand_ins[id(held.base)]) if id(held.base) in stand_ins else {}
-            )
-        elif is_holder(held):
-            if type(held).__module__.startswith("numformer.") and id(held) not in copies:
-                ours.append(
-                    held
-                )  # these have plain attributes only, and are quicker to copy by hand
-                copies[id(held)] = object.__new__(type(held))
-        elif isinstance(held, FunctionType):
-            functions.append(held)
-        elif isinstance(held, CellType):
-            cells.append(held)
-            copies[id(held)] = CellType()
-            for log in _referents(held) if share_logs else ():
-                if isinstance(log, list | dict) and not any(map(is_holder, reachable(log))):
-                    copies[id(log)] = log
-        elif _is_patch(held):
-            patches.append(held)
-            copies[id(held)] = partial(held)  # to be filled in, once its object has been copied
-        elif not _can_be_copied(held):
-            copies[id(held)] = held
-    for function in functions:
-        closure = tuple(copies[id(cell)] for cell in function.__closure__ or ())
-        if closure or function.__defaults__ or function.__kwdefaults__:
-            twin = FunctionType(function.__code__, function.__globals__, None, None, closure)
-            vars(twin).update(vars(function))
-            copies[id(function)] = twin
-    for function in functions:
-        for name in ("__defaults__", "__kwdefaults__") if id(function) in copies else ():
-            setattr(copies[id(function)], name, copy.deepcopy(getattr(function, name), copies))
-    for cell in cells:
-        for content in _referents(cell):
-            copies[id(cell)].cell_contents = copy.deepcopy(content, copies)
-    for held in ours:
-        vars(copies[id(held)]).update(
-            (n, copy.deepcopy(item, copies)) for n, item in contents(held)
-        )
-    for patch in patches:
-        function, owner = (copy.deepcopy(part, copies) for part in (patch.__func__, patch.__self__))
-        copies[id(patch)].__setstate__((function, (owner,), {}, None))
-    return copy.deepcopy(root, copies)
+        if isinstance(held, np.ndarray) and id(held.base) in stand_ins:
+            copies |= _same_view(held, stand_ins[id(held.base)])
+        for log in _referents(held) if share_logs and type(held) is CellType else ():
+            if isinstance(log, list | dict) and not any(map(is_holder, reachable(log))):
+                copies[id(log)] = log
+    twin: Held = _copied(root, copies)
+    return twin
+
+
+def _copied(held: Any, copies: dict[int, Any]) -> Any:
+    """Whatever can be part of a cycle is entered in `copies` before its contents are copied."""
+    if type(held) in _ATOMS or id(held) in copies:
+        return copies.get(id(held), held)
+    twin: Any
+    if isinstance(held, MethodType):
+        return MethodType(_copied(held.__func__, copies), _copied(held.__self__, copies))
+    if isinstance(held, partial):
+        function, arguments, keywords = (_copied(part, copies) for part in _referents(held))
+        return partial(function, *arguments, **keywords)
+    if type(held) is tuple or (isinstance(held, tuple) and hasattr(held, "_make")):
+        items = [_copied(item, copies) for item in held]
+        return getattr(held, "_make", type(held))(items)
+    if isinstance(held, FunctionType):
+        old_cells = held.__closure__ or ()
+        unfilled = [cell for cell in old_cells if id(cell) not in copies]
+        cells = tuple(copies.setdefault(id(cell), CellType()) for cell in old_cells)
+        twin = copies[id(held)] = FunctionType(held.__code__, held.__globals__, None, None, cells)
+        for name in ("__name__", "__dict__", "__defaults__", "__kwdefaults__"):
+            setattr(twin, name, _copied(getattr(held, name), copies))
+        for cell in unfilled:
+            for content in _referents(cell):
+                copies[id(cell)].cell_contents = _copied(content, copies)
+        return twin
+    ways = ("__copy__", "__deepcopy__", "__setstate__")  # an object's own ways are left to it
+    plain = is_holder(held) and not any(hasattr(type(held), way) for way in ways)
+    if not (plain or isinstance(held, list | dict | deque)):
+        return copy.deepcopy(held, copies) if _can_be_copied(held) else held
+    twin = copies[id(held)] = copy.copy(held)
+    copies.setdefault(id(copies), []).append(items := list(contents(twin)))  # or ids could recur
+    put = operator.setitem if isinstance(held, _CONTAINERS) else object.__setattr__
+    for key, item in items:
+        if type(item) not in _ATOMS:
+            put(twin, key, _copied(item, copies))
+    if isinstance(held, dict) and any(type(key) not in _ATOMS for key in held):  # as by Parameter
+        for key in held:
+            twin[_copied(key, copies)] = twin.pop(key)
+    return twin
 
 
 def _same_view(view: NDArray[Any], new_base: NDArray[Any]) -> dict[int, Any]:

@@ -11,6 +11,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -110,6 +111,8 @@ class _Inventory:
             self.parts[path] = f"the same {kind.__name__} as {self._paths[id(held)] or 'the model'}"
         elif isinstance(held, np.ndarray) and self._weights & {id(held), id(held.base)}:
             pass  # a view follows the weight that it looks at
+        elif isinstance(held, Enum):
+            self.parts[path] = f"{kind.__name__}.{held.name}"
         elif _is_plain(held) and not isinstance(self._places[path][0], tuple):
             self.state[path] = held
         elif isinstance(held, int | float | str | None):  # in a tuple with layers: it cannot change

@@ -1,6 +1,7 @@
 """A changed model comes back from its file as itself, or not at all."""
 
 import collections
+import enum
 import json
 import threading
 from types import SimpleNamespace
@@ -181,3 +182,12 @@ def test_a_layer_that_only_a_lambda_holds_is_reported(path):
     model.run = lambda x: hidden.forward(x)
     with pytest.warns(UserWarning, match="only a lambda"):
         nf.save(path, model)
+
+
+def test_another_member_of_an_enum_is_refused_and_not_overwritten(path):
+    kinds, saved, built = enum.Enum("Kind", "A B"), Tanh(), Tanh()
+    saved.kind, built.kind = kinds
+    nf.save(path, saved)
+    with pytest.raises(ValueError, match="Kind.A.*Kind.B"):
+        nf.load(path, model=built)
+    assert built.astype(float).kind is kinds.B and kinds.B.value == 2

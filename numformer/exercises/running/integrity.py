@@ -38,6 +38,8 @@ def watching(
 
     def on_call(frame: FrameType, event: str, argument: Any) -> None:
         code = frame.f_code
+        if code.co_name == "__annotate__":  # from Python 3.14, reading a signature calls this
+            return
         in_answers = code.co_filename in _ANSWER_FILES and code.co_name != "__init__"
         if in_answers or id(code) in forbidden:
             flag(DELEGATES)
