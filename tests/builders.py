@@ -1,11 +1,13 @@
 """Small models, batches and corpora that several test files use."""
 
+import io
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+from openpyxl import Workbook
 
 import numformer as nf
 from numformer.text.grammar import generate_pairs
@@ -86,3 +88,13 @@ def start_command(*arguments, environment=(), **options):
         env=os.environ | {"PYTHONPATH": str(ROOT)} | dict(environment),
         **(pipes | options),
     )
+
+
+def workbook(*sheets):
+    book, contents = Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(contents)
+    return contents.getvalue()

@@ -1,14 +1,13 @@
 """Who is in the class."""
 
-import csv
-import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from numformer.exercises.syllabus.hunts import canonical
 from numformer.support.errors import InputError
-from numformer.text.reading.encodings import decode
+from numformer.text.reading.files import reading
+from numformer.text.reading.tables import read_table
 
 _ID_COLUMNS = ("id", "student id", "student_id", "sid", "学号", "email")
 _NAME_COLUMNS = ("name", "full name", "姓名")
@@ -21,27 +20,29 @@ class Student:
 
 
 def read_roster(path: Path, encoding: str | None = None) -> list[Student]:
-    """A CSV with a header, as Excel saves it anywhere: with commas, semicolons or tabs."""
+    """A table with a header, in any form that sentence pairs may have."""
     if not path.is_file():
         raise InputError(f"there is no roster {path}")
-    text, _ = decode(bytearray(path.read_bytes()), encoding, path)
-    text = text.lstrip("\ufeff\r\n")
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    try:
-        table = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
-    except csv.Error as error:
-        raise InputError(f"{path} is not a CSV file: {error}") from None
-    header = [canonical(cell) for cell in table[0]] if table else []
+    with reading(path):
+        rows = [(line, [*map(str.strip, cells)]) for line, cells in read_table(path, encoding).rows]
+    while rows and not set(map(canonical, rows[0][1])) & set(_ID_COLUMNS):  # titles
+        del rows[0]
+    if not rows:
+        raise InputError(f"{path} needs a header with a column called id, and perhaps name")
+    header = [canonical(cell) for cell in rows[0][1]]
     id_column, name_column = (
         next((title for title in titles if title in header), "")
         for titles in (_ID_COLUMNS, _NAME_COLUMNS)
     )
-    if not id_column:
-        raise InputError(f"{path} needs a first row with a column called id, and perhaps name")
 
     students: dict[str, Student] = {}
-    for number, cells in enumerate(table[1:], start=2):
-        row = dict(zip(header, map(str.strip, cells), strict=False))
+    for number, cells in rows[1:]:
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"row {number} of {path} has more cells than the header; a name with a comma "
+                "needs quotes around it"
+            )
+        row = dict(zip(header, cells, strict=False))
         student = Student(row.get(id_column, ""), row.get(name_column, "") if name_column else "")
         if not any(row.values()):
             continue

@@ -25,7 +25,7 @@ from numformer.exercises.folder import Folder
 from numformer.exercises.running.runner import Limits
 from numformer.exercises.syllabus import NAMES, exercise_named, file_name
 from numformer.support.errors import InputError
-from tests.builders import DATA, ROOT
+from tests.builders import DATA, ROOT, workbook
 from tests.exercises.attempts import WRONG, right
 
 COURSE = DATA / "course-v1.ini"
@@ -124,6 +124,8 @@ def test_a_handout_for_each_student(command):
         ("ID,Name\r\n007,学生甲\r\n,\r\n", "utf-8-sig", None),
         ("name;group;id\n学生甲;1;007\n", "utf-16", None),
         ("学号\t姓名\n007\t学生甲\n", "gbk", "gbk"),
+        ("名单,,\n序号,学号,姓名\n1,007,学生甲\n", "utf-8-sig", None),
+        ("sep=;\nid;name\n007;学生甲\n", "utf-8", None),
     ],
 )
 def test_rosters_as_excel_saves_them(text, saved_as, named, tmp_path):
@@ -134,7 +136,9 @@ def test_rosters_as_excel_saves_them(text, saved_as, named, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "a column called id"),
+        ("", "empty"),
+        ("name,group\nx,1\n", "a column called id"),
+        ("name,id\nLee, Ann,1\nChen, Bo,2\n", "row 2 .* needs quotes"),
         ("id,name\n", "lists no students"),
         ("id,name\na,x\nA,y\n", "row 3 .* repeats the id A"),
         ("id,name\n,x\n", "row 2 .* has no id"),
@@ -144,6 +148,13 @@ def test_a_bad_roster_is_explained(text, message, tmp_path):
     (tmp_path / "roster.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_roster(tmp_path / "roster.csv")
+
+
+def test_a_roster_may_be_a_workbook_or_one_column(tmp_path):
+    (tmp_path / "a").write_bytes(workbook([("id", "name"), (2024001, "学生甲")]))
+    (tmp_path / "b").write_text("id\ns1\ns2\n")
+    assert read_roster(tmp_path / "a") == [Student("2024001", "学生甲")]
+    assert read_roster(tmp_path / "b") == [Student("s1"), Student("s2")]
 
 
 @settings(max_examples=30)

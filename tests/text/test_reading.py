@@ -2,7 +2,10 @@ import csv
 import gzip
 import io
 import json
+import tarfile
 import unicodedata
+import zipfile
+from datetime import datetime
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,6 +14,7 @@ from hypothesis import strategies as st
 import numformer as nf
 from numformer.support.errors import InputError
 from numformer.text.reading import files, read_corpus
+from tests.builders import workbook
 
 PAIRS = [
     ("Go on.", "Mach weiter."),
@@ -38,6 +42,22 @@ def json_lines(pairs):
     return "".join(json.dumps({"translation": {"en": a, "de": b}}) + "\n" for a, b in pairs)
 
 
+def zipped(members):
+    with zipfile.ZipFile(contents := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return contents.getvalue()
+
+
+def tarred(text):
+    with tarfile.open(fileobj=(contents := io.BytesIO()), mode="w:gz") as archive:
+        member = tarfile.TarInfo("pairs.tsv")
+        member.size = len(text)
+        archive.addfile(member, io.BytesIO(text))
+    return contents.getvalue()
+
+
+RECORDS = [{"en": a, "de": b} for a, b in PAIRS]
 NUMBERED = [(index, *pair) for index, pair in enumerate(PAIRS)]
 FORMS = {
     "tsv": tsv(PAIRS),
@@ -53,7 +73,18 @@ FORMS = {
     "json lines with a key missing": '{"r": "x"}\n'
     + "".join(json.dumps({"q": a, "r": b}) + "\n" for a, b in PAIRS),
     "an error cell among the ids": spreadsheet([*NUMBERED[:5], ("#REF!", *PAIRS[5])]),
-    "json list": json.dumps([{"en": a, "de": b} for a, b in PAIRS], indent=2),
+    "json list": json.dumps(RECORDS, indent=2),
+    "json under a key": json.dumps({"version": 1, "data": RECORDS}),
+    "json by column": json.dumps({key: [r[key] for r in RECORDS] for key in ("de", "en")}),
+    "json from pandas": json.dumps(
+        {key: dict(enumerate(r[key] for r in RECORDS)) for key in ("en", "de")}
+    ),
+    "json with roles": "\n".join(json.dumps({"source_de": a, "target_en": b}) for a, b in PAIRS),
+    "front and back": tsv([("Front", "Back"), *PAIRS]),
+    "notes that are mostly blank": spreadsheet([("en", "de", "notes"), *((*p, "") for p in PAIRS)]),
+    "a comma after some rows": spreadsheet(
+        [("en", "de"), *PAIRS[:4], *((*p, "") for p in PAIRS[4:])]
+    ),
     "csv": spreadsheet(PAIRS),
     "csv all quoted": spreadsheet(PAIRS, quoting=csv.QUOTE_ALL),
     "kaggle": spreadsheet([("", "English words/sentences", "German words/sentences"), *NUMBERED]),
@@ -88,33 +119,114 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.filterwarnings("ignore:.*(above the header|blank on one side)")
 def test_every_form_gives_the_clean_pairs(form, saved):
     assert nf.read_pairs(saved(FORMS[form])) == PAIRS
     assert nf.read_pairs(saved(gzip.compress(FORMS[form].encode("utf-16")))) == PAIRS
 
 
-@pytest.mark.parametrize("pairs, encoding", [(PAIRS, "cp1252"), (CHINESE, "gbk")])
-def test_an_evident_legacy_encoding_is_read(pairs, encoding, saved):
-    assert nf.read_pairs(saved(tsv(pairs).encode(encoding))) == pairs
-
-
 @pytest.mark.parametrize(
-    "text, encoding",
+    "pairs, encoding",
     [
-        ("Příliš žlutý kůň.", "cp1250"),
-        ("Я здесь живу.", "cp1251"),
-        ("나는 여기에 있다.", "euc-kr"),
-        ("わたしはここです。", "shift-jis"),
-        ("Işık çok güzel.", "cp1254"),
-        ("Die Tür ist schön.", "mac-roman"),
-        ("Tür", "utf-16-le"),
+        (PAIRS, "cp1252"),
+        (CHINESE, "gbk"),
+        (
+            [
+                ("It is so.", "È così."),
+                ("I go to town.", "Andrò in città."),
+                ("No more.", "Non più."),
+            ],
+            "cp1252",
+        ),
+        (
+            [
+                ("The teacher is strong.", "A tanár erős."),
+                ("The woman drinks tea.", "A nő teát iszik."),
+            ],
+            "cp1250",
+        ),
+        ([("I live here.", "Я здесь живу.")], "cp1251"),
+        ([("I am here.", "나는 여기에 있다.")], "euc-kr"),
     ],
 )
-def test_other_encodings_need_the_flag(text, encoding, saved):
-    path = saved(f"Hello.\t{text}\n".encode(encoding))
-    with pytest.raises(InputError, match="--encoding"):
-        nf.read_pairs(path)
-    assert nf.read_pairs(path, encoding=encoding) == [("Hello.", text)]
+def test_an_older_encoding_is_read_and_named_as_a_guess(pairs, encoding, saved):
+    path = saved(tsv(pairs).encode(encoding))
+    with pytest.warns(UserWarning, match="is taken for .*--encoding"):
+        assert nf.read_pairs(path) == pairs
+    assert f"({encoding}), separator tab, no header" in read_corpus(path, encoding=encoding).origin
+
+
+def test_the_flag_settles_an_encoding_that_a_few_words_cannot(saved):
+    path = saved("Hello.\tDie Tür ist schön.\n".encode("mac-roman"))
+    assert nf.read_pairs(path, encoding="mac-roman") == [("Hello.", "Die Tür ist schön.")]
+
+
+def test_the_whole_file_decides_its_encoding(saved):
+    pairs = [("One more line of plain text.", "Noch eine Zeile.")] * 6000 + PAIRS
+    assert nf.read_pairs(saved(tsv(pairs))) == pairs
+
+
+def test_a_workbook_and_a_zip_with_a_licence(saved):
+    rows = [["My phrases"], [], ("en", "de"), *PAIRS, (12, datetime(2020, 3, 4))]
+    assert nf.read_pairs(saved(workbook(rows))) == [*PAIRS, ("12", "2020-03-04")]
+    with pytest.warns(UserWarning, match="only the sheet 'Sheet1'.*Sheet2"):
+        assert nf.read_pairs(saved(workbook(PAIRS, CHINESE))) == PAIRS
+    members = {"deu.txt": FORMS["anki"], "_about.txt": "", "LICENSE": "", "__MACOSX/._deu.txt": ""}
+    read = read_corpus(saved(zipped(members)))
+    assert read.pairs == PAIRS and read.origin.startswith("deu.txt in ")
+
+
+def test_a_long_json_list_may_be_one_line(saved):
+    assert nf.read_pairs(saved(json.dumps(RECORDS * 3000))) == PAIRS * 3000
+
+
+@pytest.mark.parametrize("header", ["en,de,notes\n", ""])
+@pytest.mark.parametrize(
+    "bad", ["Well, it rains.,Es regnet.,", "It is 1,5.,Gut.,", "Oh, no.,Nein."]
+)
+def test_a_comma_without_quotes_never_makes_a_wrong_pair(header, bad, saved):
+    good = "The owl sleeps.,Die Eule schläft.,\n" * 3
+    with pytest.warns(UserWarning, match="1 malformed"):
+        pairs = nf.read_pairs(saved(f"{header}{good}{bad}\n"))
+    assert pairs == [("The owl sleeps.", "Die Eule schläft.")] * 3
+
+
+@pytest.mark.parametrize("header", ["en,de\n", ""])
+@pytest.mark.parametrize("columns", [None, "1,2"])
+def test_many_such_commas_are_said_to_need_quotes(header, columns, saved):
+    text = header + "I know it rains.,Ich weiß, dass es regnet.\n" * 3 + "It snows.,Es schneit.\n"
+    with pytest.raises(InputError, match="do not have the usual.*needs quotes"):
+        nf.read_pairs(saved(text), columns=columns)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "top", [[("yes", "sí"), ("no", "no"), ("from", "de")], [("from", "de")], [("to", "zu")]]
+)
+def test_a_word_list_keeps_its_first_words(top, saved):
+    words = [*top, ("dog", "perro"), ("it", "es"), ("cat", "gato")]
+    assert nf.read_pairs(saved(tsv(words))) == words
+
+
+@pytest.mark.parametrize("top", [("number", "words"), ("it", "es"), ("question", "answer")])
+def test_a_row_that_may_be_either_is_reported_and_the_flag_settles_it(top, saved):
+    words = [("12", "twelve"), ("7", "seven"), ("30", "thirty")]
+    path = saved(spreadsheet([top, *words]))
+    with pytest.warns(UserWarning, match="--header no"):
+        assert nf.read_pairs(path) == words
+    assert nf.read_pairs(path, header=False) == [top, *words]
+    assert nf.read_pairs(saved(tsv([("Vorne", "Hinten"), *PAIRS])), header=True) == PAIRS
+
+
+def test_the_flag_settles_the_separator(saved):
+    path = saved("1,2;3\n4,5;6\n")
+    assert nf.read_pairs(path, separator="semicolon") == [("1,2", "3"), ("4,5", "6")]
+    assert nf.read_pairs(path, separator="comma") == [("1", "2;3"), ("4", "5;6")]
+
+
+def test_lone_marks_are_text(saved):
+    assert nf.read_pairs(saved('en\tde\n"\t"\n')) == [('"', '"')]
+    assert nf.read_pairs(saved(json_lines([('"', "©")]))) == [('"', "©")]
 
 
 def test_the_flag_does_not_spoil_a_utf8_file_beside_the_legacy_one(saved):
@@ -123,7 +235,14 @@ def test_the_flag_does_not_spoil_a_utf8_file_beside_the_legacy_one(saved):
 
 
 @pytest.mark.parametrize(
-    "first", [("English", "Englisch"), ("Hello", "Hallo"), ("No", "Nein"), ("Text", "Text")]
+    "first",
+    [
+        ("English", "Englisch"),
+        ("Hi", "Hallo"),
+        ("Back", "Zurück"),
+        ("No", "Nein"),
+        ("Text", "Text"),
+    ],
 )
 def test_a_first_pair_is_not_taken_for_a_header(first, saved):
     assert nf.read_pairs(saved(tsv([first, *PAIRS]))) == [first, *PAIRS]
@@ -150,7 +269,8 @@ def test_aligned_files_split_at_line_feeds_only_and_blanks_shift_nothing(saved):
     reading = read_corpus(*paths)
     assert reading.pairs == [(odd, "eins"), ("three", "drei"), ("@@", "@@")]
     assert reading.describe_skipped() == "1 blank on one side (line 2)"
-    assert nf.read_pairs(*paths, columns="2,1")[1] == ("drei", "three")
+    with pytest.warns(UserWarning, match="1 blank on one side"):
+        assert nf.read_pairs(*paths, columns="2,1")[1] == ("drei", "three")
 
 
 def test_unequal_counts_give_both(saved):
@@ -173,9 +293,15 @@ def test_a_malformed_row_is_skipped_aloud(text, saved):
         (tsv(enumerate(source for source, _ in PAIRS)), "--columns"),
         ('a,b\nc,d\n"e,f\ng,h\ni,j\n', "line 3"),
         (b"PK\x03\x04....", "Excel"),
+        ('<?xml version="1.0"?>\n<tmx version="1.4"></tmx>', "TMX"),
+        (tarred(tsv(PAIRS).encode()), "tar archive"),
+        (zipped({"a.tsv": "", "b.tsv": ""}), "no zip of one table.*b.tsv"),
+        (json.dumps({"train": RECORDS, "test": RECORDS}), "several lists"),
+        (tsv([("id", "text"), *((i * 7, a) for i, a, _ in NUMBERED)]), "--columns"),
         (gzip.compress(tsv(PAIRS).encode())[:-9], "cut-off"),
         (tsv(PAIRS).encode() + b"a\t\xff\n", "line 7"),
     ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_what_cannot_be_read_is_explained(contents, message, saved):
     with pytest.raises(InputError, match=message):
@@ -190,11 +316,15 @@ def test_limits(saved, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 1_000_000)
     with pytest.raises(InputError, match="limit of 1 MB"):
         nf.read_pairs(saved(gzip.compress(b"a\tb\n" * 300_000)))
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        nf.read_pairs(saved(zipped({"a.tsv": "a\tb\n" * 300_000})))
 
 
 def pairs_without(characters):
     letters = st.characters(exclude_categories=["Cs"], exclude_characters="\0\ufeff" + characters)
-    text = st.text(st.sampled_from(' ",;|{}[]1a.') | letters, max_size=12)
+    text = st.text(
+        st.sampled_from([c for c in ' ",;|{}[]1a.' if c not in characters]) | letters, max_size=12
+    )
     sentence = text.map(lambda s: unicodedata.normalize("NFC", s).strip()).filter(bool)
     return st.lists(st.tuples(sentence, sentence), min_size=1, max_size=6)
 

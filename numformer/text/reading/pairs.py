@@ -1,17 +1,23 @@
 """From one table, or two aligned files, to sentence pairs, with a count of what was left out."""
 
 import unicodedata
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import Any
+from warnings import warn
 
 from numformer.support.errors import InputError
-from numformer.text.reading.columns import Columns, choose_columns, find_header, parse_columns
-from numformer.text.reading.files import lines_of, read_text
-from numformer.text.reading.tables import SAMPLE_ROWS, Table, parse_table, usual_width
+from numformer.text.reading.files import read_lines, reading
+from numformer.text.reading.header import choose_columns, find_header
+from numformer.text.reading.tables import SAMPLE_ROWS, Table, read_table, usual_width
 
+File = str | PathLike[str]
+Columns = str | Sequence[str | int] | None
 MALFORMED = "malformed, with too many or too few columns"
+_HEADER, _ABOVE = "title or header", "above the header"
+_QUOTES = "in CSV, a sentence with a comma needs quotes around it"
 
 
 @dataclass
@@ -39,113 +45,110 @@ class Reading:
 
 
 def read_pairs(
-    path: str | PathLike[str],
-    target_path: str | PathLike[str] | None = None,
-    columns: Columns | None = None,
+    path: File,
+    target_path: File | None = None,
+    columns: Columns = None,
     *,
     encoding: str | None = None,
+    **options: Any,
 ) -> list[tuple[str, str]]:
-    """(source, target) pairs from two aligned files, or from one TSV, CSV or JSON Lines file.
-
-    `columns` gives source and target by name or by number from 1, as in ("de", "en") or "2,1".
-    Each sentence is stripped, and its accents are composed (NFC).
-    """
-    reading = read_corpus(path, target_path, columns, encoding=encoding)
-    if MALFORMED in reading.skipped:
-        warnings.warn(f"rows of {path} were skipped: {reading.describe_skipped()}", stacklevel=2)
-    return reading.pairs
+    """The pairs that `read_corpus` finds, with a warning if any row that has text was left out."""
+    read = read_corpus(path, target_path, columns, encoding=encoding, **options)
+    if read.skipped.keys() - {"blank", _HEADER}:
+        warn(f"rows of {path} were skipped: {read.describe_skipped()}", stacklevel=2)
+    return read.pairs
 
 
 def read_corpus(
-    path: str | PathLike[str],
-    target_path: str | PathLike[str] | None = None,
-    columns: Columns | None = None,
+    path: File,
+    target_path: File | None = None,
+    columns: Columns = None,
     *,
     encoding: str | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
 ) -> Reading:
-    """`read_pairs`, together with an account of how the files were understood."""
-    chosen = parse_columns(columns)
-    text, label = _open(Path(path), encoding)
-    if target_path is not None:
-        reading = _read_aligned([(text, label), _open(Path(target_path), encoding)], chosen)
+    """(source, target) pairs from two aligned files or one table, and how those were understood.
+
+    `columns` gives source and target by name or by number from 1, as in ("de", "en") or "2,1".
+    """
+    given = columns.split(",") if isinstance(columns, str) else columns
+    chosen = None if given is None else [str(name).strip() for name in given]
+    if chosen is not None and (len(chosen) != 2 or not all(chosen)):
+        raise InputError(f"--columns takes two names or numbers, as in 2,1; not {columns!r}")
+    if target_path is None:
+        with reading(Path(path)):
+            read = _from_table(read_table(Path(path), encoding, separator), chosen, header)
+    elif chosen in (None, ["1", "2"], ["2", "1"]) and not separator:
+        paths = [target_path, path] if chosen == ["2", "1"] else [path, target_path]
+        read = _from_aligned([read_lines(Path(each), encoding) for each in paths], header)
     else:
-        try:
-            reading = _read_table(parse_table(text), label, chosen)
-        except InputError as error:
-            raise InputError(f"cannot read {path}: {error}") from None
-    if not reading.pairs:
-        raise InputError(f"there are no pairs in {path}; skipped: {reading.describe_skipped()}")
-    return reading
-
-
-def _open(path: Path, encoding: str | None) -> tuple[str, str]:
-    text, encoding = read_text(path, encoding)
-    if not text or text.isspace():
-        raise InputError(f"{path} is empty")
-    return text, str(path) if encoding == "utf-8" else f"{path} ({encoding})"
+        raise InputError("two aligned files have no --separator, and --columns is 1,2 or 2,1")
+    if not read.pairs:
+        raise InputError(f"there are no pairs in {path}; skipped: {read.describe_skipped()}")
+    return read
 
 
 def _clean(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def _read_aligned(files: list[tuple[str, str]], chosen: list[str] | None) -> Reading:
-    if chosen not in (None, ["1", "2"], ["2", "1"]):
-        raise InputError("with two aligned files, --columns can only be 1,2 or 2,1")
-    (source_text, source), (target_text, target) = files[::-1] if chosen == ["2", "1"] else files
-    sources, targets = lines_of(source_text), lines_of(target_text)
+def _from_aligned(files: list[tuple[list[str], str]], header: bool | None) -> Reading:
+    (sources, source), (targets, target) = files
     if all("\t" in line.strip() for line in sources[:50] + targets[:50]) and len(sources) > 2:
-        raise InputError(
-            f"{source} and {target} both have columns, but aligned files have one sentence a "
-            "line. For a file of validation pairs, use --valid."
-        )
+        raise InputError(f"{source} and {target} both have columns; is one meant for --valid?")
     shorter = min(len(sources), len(targets))
     if any(line.strip() for line in sources[shorter:] + targets[shorter:]):
-        raise InputError(
-            f"{source} has {len(sources)} lines but {target} has {len(targets)}; "
-            "aligned files need the same number"
-        )
-    reading = Reading(f"{source} -> {target}, aligned by line")
+        counts = f"{source} has {len(sources)} lines but {target} has {len(targets)}"
+        raise InputError(f"{counts}; aligned files need the same number")
+    read = Reading(f"{source} -> {target}, aligned by line")
     for line, pair in enumerate(zip(sources, targets, strict=False), start=1):
-        reading.add(line, *pair)
-    return reading
+        read.skip(line, _HEADER) if header and line == 1 else read.add(line, *pair)
+    return read
 
 
-def _read_table(table: Table, label: str, chosen: list[str] | None) -> Reading:
-    reading = Reading(label)
-    rows = []
+def _from_table(table: Table, chosen: list[str] | None, header: bool | None) -> Reading:
+    if not table.regular:
+        cure = "give the other language's file after it, or name its --separator"
+        raise InputError(f"it has no regular columns, and is not JSON: {cure}; {_QUOTES}")
+    read, rows = Reading(table.origin), []
     for line, cells in table.rows:
-        if any(cell.strip() for cell in cells):
-            rows.append((line, [_clean(cell) for cell in cells]))
-        else:
-            reading.skip(line, "blank")
-    width, names = usual_width(rows), table.names
-    if names is None:
-        header = find_header([cells for _, cells in rows[:SAMPLE_ROWS]], width, chosen)
-        full = (i for i, (_, cells) in enumerate(rows) if sum(map(bool, cells)) > 1)
-        start = next(full, 0) if header is None else header + 1
-        names = None if header is None else rows[header][1][:width]
-        for line, _ in rows[:start]:
-            reading.skip(line, "title or header")
+        rows.append((line, cells)) if any(map(str.strip, cells)) else read.skip(line, "blank")
+    width, names = usual_width(rows), table.names or []
+    sample = [[*map(_clean, cells)] for _, cells in rows[:SAMPLE_ROWS]]
+    full = [index for index, cells in enumerate(sample) if sum(map(bool, cells)) > 1]
+    if full and table.names is None:
+        found = None if header is False else find_header([sample[i] for i in full], chosen)
+        names = sample[full[found or 0]] if header or found is not None else []
+        start = full[found or 0] + bool(names)
+        for index, (line, _) in enumerate(rows[:start]):
+            read.skip(line, _ABOVE if index in full[: found or 0] else _HEADER)
+        width = len(names) if names and any(any(c[len(names) :]) for c in sample[start:]) else width
         rows = rows[start:]
     if not rows:
-        return reading
+        return read
 
-    sample = [cells for _, cells in rows if len(cells) >= width and not any(cells[width:])]
-    source, target = choose_columns(sample[:SAMPLE_ROWS], width, names, chosen)
+    cut = [n for n, cells in rows if n in table.cut or any(map(str.strip, cells[width:]))]
+    _refuse_many(cut, len(rows), width)
+    titles, is_cut = [*names, *[""] * width][:width], set(cut)
+    whole = [
+        [*map(_clean, c)] for n, c in rows[:SAMPLE_ROWS] if len(c) >= width and n not in is_cut
+    ]
+    source, target = choose_columns(whole, titles, chosen)
     for line, cells in rows:
-        if len(cells) <= max(source, target) or any(cells[width:]):
-            reading.skip(line, MALFORMED)
-        elif table.names is None and cells[:width] == names:  # where two files were joined
-            reading.skip(line, "title or header")
+        if len(cells) <= max(source, target) or line in is_cut:
+            read.skip(line, MALFORMED)
+        elif not table.names and names and [*map(_clean, cells)] == names:
+            read.skip(line, _HEADER)  # where two files were joined
         else:
-            reading.add(line, cells[source], cells[target])
-    malformed = reading.skipped.get(MALFORMED, [])
-    if len(malformed) > max(2, len(rows) / 5):
-        raise InputError(
-            f"{len(malformed):,} of its {len(rows):,} rows do not have the usual {width} columns "
-            f"(first at line {malformed[0]}). In CSV, a sentence with a comma needs quotes."
-        )
-    taken = [f"{i + 1}" + (f" ({names[i]})" if names else "") for i in (source, target)]
-    reading.origin = f"{label}, {table.kind}, columns {taken[0]} -> {taken[1]}"
-    return reading
+            read.add(line, cells[source], cells[target])
+    _refuse_many(read.skipped.get(MALFORMED, []), len(rows), width)
+    taken = [f"{i + 1} ({titles[i]})".removesuffix(" ()") for i in (source, target)]
+    read.origin += f", {'no header, ' * (not names)}columns {taken[0]} -> {taken[1]}"
+    return read
+
+
+def _refuse_many(malformed: list[int], count: int, width: int) -> None:
+    if len(malformed) > max(2, count / 5):
+        rows = f"{len(malformed):,} of its {count:,} rows (first at line {malformed[0]})"
+        raise InputError(f"{rows} do not have the usual {width} columns; {_QUOTES}")

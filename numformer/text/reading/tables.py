@@ -1,61 +1,62 @@
-"""From text to rows of cells, whether it is JSON Lines, TSV or CSV. The file's name is ignored."""
+"""From a file to rows of cells, whether it is TSV, CSV, JSON or Excel's. Its name is ignored."""
 
 import csv
 import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+from warnings import warn
 
 from numformer.support.errors import InputError
-from numformer.text.reading.files import MAX_LINE_CHARACTERS, lines_of
-from numformer.text.reading.names import meaning_of
+from numformer.text.reading.files import MAX_LINE_CHARACTERS, ZIP, decode, lines_of, read_bytes
+from numformer.text.reading.header import meaning_of
 
 Row = tuple[int, list[str]]  # the line on which it begins, and its cells
 SAMPLE_ROWS = 500
-_CSV_KINDS = {",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
+SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"[^"]*(?:""[^"]*)*"(?![^\t\r\n])')
 
 
-@dataclass
-class Table:
-    kind: str
+class Table(NamedTuple):
     rows: list[Row]
+    origin: str  # the file, and how it was read, in words
     names: list[str] | None = None  # only JSON names its columns outside the rows
+    regular: bool = True  # False if no separator makes columns of most lines
+    cut: Collection[int] = ()  # lines in which a sentence's own comma seems to have cut it
 
 
-def parse_table(text: str) -> Table:
-    if hint := re.match(r"sep=([,;|\t])\r?\n", text):  # a line that Excel obeys
-        return _delimited_table("\n" + text[hint.end() :], hint[1])
-    beginning = text.lstrip()[: 2 * MAX_LINE_CHARACTERS]
-    sample = [line for line in lines_of(beginning) if line.strip()][:SAMPLE_ROWS]
-    return _json_table(text, sample) or _delimited_table(text, _delimiter(sample))
-
-
-def _delimiter(sample: list[str]) -> str:
-    for delimiter in ["\t", *_CSV_KINDS]:  # a header of known names settles it
-        names = sample[0].split(delimiter)
-        if len(names) > 1 and all(map(meaning_of, names)):
-            return delimiter
-    fits = {delimiter: _fit(sample, delimiter) for delimiter in _CSV_KINDS}
-    best = max(fits, key=fits.__getitem__)
-    # Prose is full of commas, but it has no tabs, so tabs need less proof.
-    with_tabs = sum("\t" in line for line in sample) / len(sample)
-    only_in_quotes = fits[best] > 0.9 and "\t" not in _without_quoted(sample)
-    if with_tabs >= (0.5 if fits[best] >= 0.5 else 0.25) and not only_in_quotes:
-        return "\t"
-    if fits[best] >= 0.5:
-        return best
-    raise InputError(
-        "it has no regular columns of tabs, commas or semicolons, and is not JSON Lines. "
-        "If it holds one language, give the other language's file after it."
-    )
-
-
-def _without_quoted(lines: list[str]) -> str:
-    return re.sub(r'"[^"]*"', '""', "\n".join(lines))
+def read_table(path: Path, encoding: str | None = None, separator: str | None = None) -> Table:
+    contents, name = read_bytes(path)
+    if contents.startswith(ZIP):
+        return _workbook(contents, name)
+    text, origin = decode(contents, name, encoding)
+    if not text.strip() or re.match(r"\s*<(\?xml|tmx|xliff|!DOCTYPE|html)", text):
+        raise InputError("it is XML, such as TMX, and no table" if text.strip() else "it is empty")
+    if not separator and (table := _json_table(text, origin)):
+        return table
+    mark = SEPARATORS.get(separator or "")
+    if separator and not mark:
+        raise InputError(f"--separator is one of {', '.join(SEPARATORS)}, not {separator!r}")
+    if hint := re.match(r'"?sep=([,;|\t])"?\r?\n', text):  # a line that Excel obeys
+        text, mark = "\n" + text[hint.end() :], mark or hint[1]
+    lines = lines_of(text)
+    mark, regular = (mark, True) if mark else _separator(lines)
+    origin += ", separator " + next(word for word in SEPARATORS if SEPARATORS[word] == mark)
+    if mark == "\t":
+        rows = [(number, line.split("\t")) for number, line in enumerate(lines, start=1)]
+        quoted = '"' in text and _is_quoted_tsv(text, rows)
+        return Table(_csv_rows(text, mark) if quoted else rows, origin + " with quoting" * quoted)
+    rows = _csv_rows(text, mark, strict=regular)
+    # A sentence's own comma pushes its end into a last column that some rows leave blank or out.
+    # It shows by a space after it, which the row's other commas lack, or by a cell too many.
+    width, mixed = usual_width(rows), re.compile(rf"(?=.*[{mark}] )(?=.*[{mark}][^ ])")
+    uneven = any(len(cells) > 1 and (len(cells) != width or not cells[-1]) for _, cells in rows)
+    pushed = [(n, cells) for n, cells in rows if uneven and any(cells[max(width - 1, 2) :])]
+    cut = {n for n, c in pushed if len(c) > width or mixed.match(_without_quoted(lines[n - 1]))}
+    return Table(rows, origin, None, regular, cut)
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -64,95 +65,122 @@ def usual_width(rows: list[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], -width), default=0)
 
 
-def _fit(sample: list[str], delimiter: str) -> float:
-    """1 if `delimiter` cuts every row into as many cells, and less the more it looks like prose."""
-    rows = _csv_rows("\n".join(sample), delimiter, strict=False)
-    width = usual_width(rows)
-    regular = sum(len(cells) == width for _, cells in rows)
-    if not regular:
-        return 0.0
-    text = _without_quoted(sample)
-    spaced = text.count(delimiter + " ") / max(text.count(delimiter), 1)  # as in a sentence
-    return regular / len(rows) - 0.45 * spaced
+def _without_quoted(text: str) -> str:
+    return re.sub(r'"[^"]*"', '""', text)
 
 
-def _delimited_table(text: str, delimiter: str) -> Table:
-    if delimiter == "\t":
-        rows = [(number, line.split("\t")) for number, line in enumerate(lines_of(text), start=1)]
-        if not _is_quoted_tsv(text, rows):
-            return Table("TSV", rows)
-    kind = _CSV_KINDS.get(delimiter, "TSV with quoting")
-    return Table(kind, _csv_rows(text, delimiter, strict=True))
+def _separator(lines: list[str]) -> tuple[str, bool]:
+    """The one that cuts most rows into as many cells, and is least like the commas of prose."""
+    sample = [line for line in lines if line.strip()][:SAMPLE_ROWS] or [""]
+    text, fits = "\n".join(sample), {}
+    bare = _without_quoted(text)
+    for mark in SEPARATORS.values():
+        if mark in sample[0] and all(meaning_of(name).role for name in sample[0].split(mark)):
+            return mark, True  # a header of known names settles it
+        width = usual_width(rows := _csv_rows(text, mark, strict=False))
+        spaced = bare.count(mark + " ") / max(bare.count(mark), 1)
+        fits[mark] = (
+            sum(len(cells) == width for _, cells in rows) / len(rows or [0]) - 0.45 * spaced
+        )
+    best = max(",;|", key=fits.__getitem__)
+    with_tabs = sum("\t" in line for line in sample) / len(sample)  # prose has none: less proof
+    if with_tabs >= (0.5 if fits[best] >= 0.5 else 0.25) and (fits[best] <= 0.9 or "\t" in bare):
+        return "\t", True
+    return (best, True) if fits[best] >= 0.5 else (max(",;", key=sample[0].count), False)
 
 
 def _is_quoted_tsv(text: str, plain_rows: list[Row]) -> bool:
     """In Tatoeba's files a quotation mark is text, but Excel and pandas quote as in CSV."""
-    quoted = _QUOTED_TSV_CELL.findall(text)
-    if not quoted or sum(cell.count('"') for cell in quoted) != text.count('"'):
+    quoted, unquoted = _QUOTED_TSV_CELL.findall(text), _QUOTED_TSV_CELL.sub("", text)
+    if '"' in unquoted:
         return False  # a program that quotes would have left no mark outside a quoted cell
     if any("\t" in cell or "\n" in cell for cell in quoted):
-        return len({len(cells) for _, cells in plain_rows if "".join(cells).strip()}) > 1 or all(
-            "\n" not in cell for cell in quoted
-        )
-    unquoted = _QUOTED_TSV_CELL.sub("", text)
-    return (
-        any('""' in cell[1:-1] for cell in quoted)
-        or (len(quoted) > 2 and not any(character.isalpha() for character in unquoted))
-        or (len(quoted) > 2 and all("," in cell for cell in quoted) and "," not in unquoted)
-    )
+        widths = {len(cells) for _, cells in plain_rows if "".join(cells).strip()}
+        return len(widths) > 1 or (widths != {2} and all("\n" not in cell for cell in quoted))
+    for_commas = all("," in cell for cell in quoted) and "," not in unquoted
+    by_rule = len(quoted) > 2 and (for_commas or not any(map(str.isalpha, unquoted)))
+    return by_rule or any('""' in cell[1:-1] for cell in quoted)
 
 
-def _csv_rows(text: str, delimiter: str, *, strict: bool) -> list[Row]:
+def _csv_rows(text: str, mark: str, *, strict: bool = True) -> list[Row]:
     lines = io.StringIO(text if strict else text.replace("\r", ""), newline="\n")
-    reader = csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
-    rows: list[Row] = []
-    line = 1
-    usual_limit = csv.field_size_limit(2 * MAX_LINE_CHARACTERS + 1)
+    reader = csv.reader(lines, delimiter=mark, strict=strict, skipinitialspace=True)
+    rows, line, usual_limit = [], 1, csv.field_size_limit(2 * MAX_LINE_CHARACTERS + 1)
     try:
         for cells in reader:
             rows.append((line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f'the row at line {line} breaks the rules of CSV ({error}). A cell with a " in it '
-            'needs quotes around it, and that " doubled.'
-        ) from None
+        cure = 'a cell with a " in it needs quotes around it, and that " doubled'
+        raise InputError(f"line {line} breaks the rules of CSV ({error}); {cure}") from None
     finally:
         csv.field_size_limit(usual_limit)
     return rows
 
 
-def _json_table(text: str, sample: list[str]) -> Table | None:
-    records: list[tuple[int, Any]]
-    whole = _json(text) if re.match(r"\s*\[\s*[\[{]", text) else None
-    if whole is not None:
-        kind, records = "JSON", list(enumerate(whole, start=1))
-    elif 2 * sum(_json(line) is not None for line in sample[:20]) >= len(sample[:20]):
-        lines = enumerate(lines_of(text), start=1)
-        kind, records = "JSON Lines", [(n, _json(line)) for n, line in lines if line.strip()]
+def _workbook(contents: bytes, name: str) -> Table:
+    from openpyxl import load_workbook
+
+    sheets = {}
+    try:
+        for sheet in load_workbook(io.BytesIO(contents), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # what a file declares is often wrong
+            sheets[sheet.title] = [[*map(_shown, row)] for row in sheet.values]
+    except Exception as error:  # damage shows in many ways
+        raise InputError(f"it is not a workbook that can be read ({error})") from None
+    title, *others = [title for title, rows in sheets.items() if any(map(any, rows))] or [*sheets]
+    if others:
+        warn(f"only the sheet {title!r} of {name} is read, and not {others}", stacklevel=2)
+    blank = [""] * max(map(len, sheets[title]), default=0)
+    rows = [(number, row + blank[len(row) :]) for number, row in enumerate(sheets[title], start=1)]
+    return Table(rows, f"{name}, sheet {title!r}")
+
+
+def _shown(value: object) -> str:
+    """Excel keeps a date as a moment at midnight, and pandas writes NaN for an empty cell."""
+    text = "" if value is None or value != value else str(value)
+    if len(text) > MAX_LINE_CHARACTERS:
+        raise InputError(f"a cell is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+    return text.removesuffix(" 00:00:00") if hasattr(value, "date") else text
+
+
+def _json_table(text: str, origin: str) -> Table | None:
+    start = re.findall(r"\S.*", text[: 2 * MAX_LINE_CHARACTERS])[:20]
+    if re.match(r"\s*({|\[\s*[\[{])", text) and (whole := _json(text)) is not None:
+        records = list(enumerate(_records(whole), start=1))
+    elif 2 * sum(_json(line) is not None for line in start) >= len(start):
+        records = [(n, _json(line)) for n, line in enumerate(lines_of(text), 1) if line.strip()]
     elif re.match(r'\s*\[?\s*{\s*"', text):
-        raise InputError("it looks like JSON, but is neither a list nor one whole record a line")
+        raise InputError("it looks like JSON, but is neither whole nor one whole record a line")
     else:
         return None
     flat = [(number, dict(_leaves(record, ""))) for number, record in records]
     fullest_first = sorted((leaves for _, leaves in flat[:SAMPLE_ROWS]), key=len, reverse=True)
     names = list(dict.fromkeys(name for leaves in fullest_first for name in leaves))
-    # Keys have no order, and exporters often sort them, so English is put first.
-    names.sort(key=lambda name: meaning_of(name) != "en")
+    names.sort(key=lambda name: meaning_of(name).language != "en")  # exporters often sort keys
     # A line that is not JSON becomes a row of one cell, which is then reported as malformed.
-    rows = [
-        (number, [leaves.get(name, "") for name in names] if leaves else ["not a record"])
-        for number, leaves in flat
-    ]
-    return Table(kind, rows, names)
+    rows = [(n, [found.get(name, "") for name in names] if found else ["?"]) for n, found in flat]
+    return Table(rows, f"{origin}, JSON", names)
 
 
-def _json(text: str) -> dict[str, Any] | list[Any] | None:
+def _records(whole: Any) -> list[Any]:
+    """Those of a list, of {"data": [...]}, or of columns as pandas and Hugging Face write them."""
+    parts = list(whole.values()) if isinstance(whole, dict) else [whole]
+    lists = [p for p in parts if isinstance(p, list) and p and isinstance(p[0], dict | list)]
+    if len(lists) > 1:
+        raise InputError("it holds several lists of records; put each in a file of its own")
+    columns = [{str(n): v for n, v in enumerate(p)} if isinstance(p, list) else p for p in parts]
+    if lists or not all(isinstance(c, dict) and "".join(c).isdecimal() for c in columns):
+        return lists[0] if lists else [whole]
+    rows = dict.fromkeys(row for column in columns for row in column)
+    return [{name: c.get(row) for name, c in zip(whole, columns, strict=False)} for row in rows]
+
+
+def _json(text: str) -> Any:
     try:
-        value = json.loads(text, strict=False)
+        return json.loads(text, strict=False) if text.lstrip().startswith(("[", "{")) else None
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict | list) else None
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -161,5 +189,4 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value, start=1):
             yield from _leaves(item, f"{path}.{key}" if path else str(key))
     elif path:
-        missing = value is None or value != value  # pandas writes NaN for an empty cell
-        yield path, "" if missing else str(value)
+        yield path, _shown(value)
