@@ -6,6 +6,7 @@ from numformer.layers import CrossEntropy, LayerNorm, Linear, MultiHeadAttention
 from numformer.model import Transformer, TransformerConfig
 from numformer.optim import SGD, Adam
 from numformer.recording import record
+from numformer.support import apple as _apple
 from numformer.swap import swap_layers
 from numformer.tasks.loading import load, save
 from numformer.tasks.translation.translator import Translator
@@ -13,6 +14,7 @@ from numformer.text.reading import read_pairs
 from numformer.training import Trainer
 
 __version__ = "0.1.0"
+_apple.silence_false_matmul_warnings()
 
 __all__ = [
     "SGD",

@@ -61,6 +61,7 @@ def test_the_page_on_ones_own_layers_runs(tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*length limit")  # the page says that it babbles
         exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     assert (names["loaded"].forward(names["x"]).argmax(axis=1) == names["labels"]).mean() > 0.9
 
@@ -68,7 +69,16 @@ def test_the_page_on_ones_own_layers_runs(tmp_path, monkeypatch):
 def test_numpy_alone_is_enough_for_the_library_the_checker_and_the_exercises(tmp_path):
     only_numpy = tmp_path / "only_numpy"
     only_numpy.mkdir()
-    for name in ("matplotlib", "pooch", "sacrebleu", "threadpoolctl", "tqdm"):
+    for name in [
+        "chardet",
+        "filelock",
+        "matplotlib",
+        "openpyxl",
+        "pooch",
+        "sacrebleu",
+        "threadpoolctl",
+        "tqdm",
+    ]:
         (only_numpy / f"{name}.py").write_text("raise ImportError")
     environment = {"PYTHONPATH": f"{only_numpy}{os.pathsep}{ROOT}"}
     solved = DATA / "releases" / "b8f3e1c" / "solved"

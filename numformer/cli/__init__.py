@@ -9,6 +9,8 @@ from collections.abc import Sequence
 
 from numformer.cli.arguments import build_parser
 from numformer.support.errors import InputError
+from numformer.support.files import note
+from numformer.support.threads import using_threads
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     args = build_parser().parse_args(argv)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), using_threads(getattr(args, "threads", None)):
             warnings.showwarning = _show_warning
             # Imported only now, so that no command waits for another's libraries, or needs them.
             command = importlib.import_module(f"numformer.cli.{args.command}")
@@ -38,4 +40,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
-    print(f"numformer: warning: {message}", file=sys.stderr)
+    note(f"numformer: warning: {message}")

@@ -1,16 +1,12 @@
 """Messages that several commands have in common."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from numformer.support.errors import InputError
+from numformer.support.files import note
 from numformer.text.reading import read_corpus
-
-
-def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def names_multi30k(args: argparse.Namespace) -> bool:
@@ -24,7 +20,15 @@ def read_and_describe(
     first, *rest = (file for file in files if file is not None)
     if len(rest) > 1:
         raise InputError(f"{label} data is one file or two aligned ones, not {len(files)}")
-    reading = read_corpus(first, rest[0] if rest else None, args.columns, encoding=args.encoding)
+    header = {"yes": True, "no": False}.get(args.header)
+    reading = read_corpus(
+        first,
+        rest[0] if rest else None,
+        args.columns,
+        encoding=args.encoding,
+        separator=args.separator,
+        header=header,
+    )
     source, target = (text[:100] for text in reading.pairs[0])
     note(f"{label}: {len(reading.pairs):,} pairs from {reading.origin}")
     note(f"  first pair: {source!r} -> {target!r}")

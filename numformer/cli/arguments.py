@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numformer
 from numformer.tasks.translation.presets import DEFAULT_PRESET, PRESETS
+from numformer.text.reading.tables import SEPARATORS
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -19,6 +20,7 @@ NO_SANDBOX = (
     "Students' code runs with limits on time and memory, but with your permissions: this is no "
     "security sandbox. Mark in a container or a spare account."
 )
+_ENCODING = "of a file that is not Unicode, such as cp1252 (default: detected)"
 _OWN_FILE = """\
 To check your own code, give a .py file with a function `cases` that yields tuples:
     def cases(): yield MyLayer(), x, y            # or: yield function, gradient, x, y
@@ -57,6 +59,7 @@ def _demo(commands: Commands) -> None:
     parser.add_argument(
         "--seed", type=_number(int, zero=True), default=0, metavar="N", help="(default: 0)"
     )
+    _add_threads(parser)
 
 
 def _train(commands: Commands) -> None:
@@ -69,7 +72,9 @@ def _train(commands: Commands) -> None:
         metavar="FILE",
         help="validation pairs, in one file or two (default: hold out 5%%, at most 1,000 sources)",
     )
-    parser.add_argument("--preset", choices=PRESETS, help=f"(default: {DEFAULT_PRESET})")
+    parser.add_argument(
+        "--preset", choices=PRESETS, help=f"(default: {DEFAULT_PRESET}, or puzzle for such as sums)"
+    )
     parser.add_argument(
         "--set",
         type=_setting,
@@ -84,6 +89,7 @@ def _train(commands: Commands) -> None:
             f"--{unit}", type=_number(kind), metavar="N", help=f"train for N {unit}"
         )
     parser.add_argument("--seed", type=_number(int, zero=True), metavar="N", help="(default: 0)")
+    _add_threads(parser)
     earlier = parser.add_mutually_exclusive_group()
     earlier.add_argument("--resume", action="store_true", help="continue the run in --out")
     earlier.add_argument("--overwrite", action="store_true", help="replace the run in --out")
@@ -98,6 +104,9 @@ def _translate(commands: Commands) -> None:
         metavar="TEXT",
         help="a sentence in quotes (default: read UTF-8 lines from standard input)",
     )
+    parser.add_argument("--input", type=Path, metavar="FILE", help="read the lines of this file")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file, in UTF-8")
+    parser.add_argument("--encoding", metavar="NAME", help=_ENCODING)
     _add_model_arguments(parser)
 
 
@@ -176,7 +185,7 @@ def _course(commands: Commands) -> None:
         if out:
             parser.add_argument("--out", type=Path, required=True, metavar=out, help="a new one")
         if out == "DIR":
-            roster = "a CSV file with the columns id and name"
+            roster = "a CSV or .xlsx file with the columns id and name"
             parser.add_argument("--roster", type=Path, metavar="FILE", help=roster)
             parser.add_argument("--encoding", metavar="NAME", help="the roster's, such as gbk")
         return parser
@@ -225,11 +234,17 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--beam-size", type=_number(int), default=5, metavar="N", help="1 is greedy (default: 5)"
     )
+    _add_threads(parser)
+
+
+def _add_threads(parser: argparse.ArgumentParser) -> None:
+    usual = "(default: as many as NumPy's BLAS would use, or 1 if it cannot be asked)"
+    parser.add_argument("--threads", type=_number(int), metavar="N", help=usual)
 
 
 def _add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="a TSV, CSV or JSON Lines file of pairs, or `multi30k`"
+        "file", metavar="FILE", help="a TSV, CSV, JSON or .xlsx file of pairs, or `multi30k`"
     )
     parser.add_argument(
         "target_file",
@@ -243,7 +258,9 @@ def _add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE,TARGET",
         help="by name or by number from 1; 2,1 reverses a two-column file",
     )
-    parser.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+    parser.add_argument("--separator", choices=SEPARATORS, help="(default: the one that fits)")
+    parser.add_argument("--header", choices=["yes", "no"], help="is the first row one?")
+    parser.add_argument("--encoding", metavar="NAME", help=_ENCODING)
 
 
 def _setting(text: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import argparse
 
 from numformer import plots
-from numformer.cli._shared import note
+from numformer.support.files import note
 from numformer.tasks.loading import load_translator
 
 _TITLES = {

@@ -9,10 +9,10 @@ from numformer.classroom.handout import require_empty, write_handouts
 from numformer.classroom.marking import Marked, mark_class
 from numformer.classroom.roster import read_roster
 from numformer.classroom.submissions import find_submissions
-from numformer.cli._shared import note
 from numformer.cli.arguments import NO_SANDBOX
 from numformer.exercises.folder import write_new
 from numformer.support.errors import InputError
+from numformer.support.files import note
 
 
 def init(args: argparse.Namespace) -> int:

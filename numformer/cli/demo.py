@@ -14,11 +14,14 @@ from numformer.training.loop import train
 
 def run(args: argparse.Namespace) -> int:
     folder = RunFolder(args.out)
-    picture = folder.path / "attention.png"
-    if not demo.may_write_to(folder):
-        raise InputError(f"{folder.path} holds a run that is not a demo; choose another --out")
-    folder.check_writable()
+    with folder.locked():
+        if not demo.may_write_to(folder):
+            raise InputError(f"{folder.path} holds a run that is not a demo; choose another --out")
+        return _demo(args, folder)
 
+
+def _demo(args: argparse.Namespace, folder: RunFolder) -> int:
+    picture = folder.path / "attention.png"
     print("1. Checking a small model's hand-written gradients against finite differences")
     report = whole_model(Bench(Sizes(depth=1), args.seed), norm="pre", tie_embeddings=True).check()
     if not report.passed:

@@ -4,13 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from numformer.cli._shared import note, share_right, show_translations
+from numformer.cli._shared import share_right, show_translations
 from numformer.exercises import starters
 from numformer.exercises.folder import MANIFEST, Folder, exercise_for, to_check
 from numformer.exercises.marking import feedback
 from numformer.exercises.own_model import RECIPE, USED, OwnModel
 from numformer.exercises.running.runner import Runner
 from numformer.support.errors import InputError
+from numformer.support.files import note
 from numformer.tasks.translation import demo
 
 

@@ -44,11 +44,13 @@ def beam_search(
     *,
     length_penalty: float = 1.0,
     banned: Sequence[int] = NEVER_WRITTEN,
+    cut_short: list[int] | None = None,
 ) -> list[list[int]]:
     """Follow the `beam_size` likeliest beginnings of each sentence.
 
     A finished translation scores its log probability over ((5 + length) / 6) ** length_penalty.
-    If none finishes within the limit, the likeliest unfinished one is returned.
+    If none finishes within the limit, the likeliest unfinished one is returned. A sentence is added
+    to `cut_short` if, at its limit, an unfinished translation was ahead of every finished one.
     """
     if beam_size < 1 or not length_penalty >= 0:
         raise ValueError(
@@ -83,6 +85,8 @@ def beam_search(
         limit = np.asarray(limits)[active]
         hope = scores.max(axis=1) / penalty[limit]
         going_on = (hope > best_score[active]) & (length < limit)
+        if cut_short is not None:
+            cut_short += active[(hope > best_score[active]) & ~going_on].tolist()
         for row in np.flatnonzero(~going_on & (best_score[active] == -np.inf)):
             best[active[row]] = beams[row, scores[row].argmax(), 1:].tolist()
         active, beams, scores = active[going_on], beams[going_on], scores[going_on]
@@ -100,10 +104,16 @@ def next_log_probs(stepper: Stepper, ids: Array, banned: Sequence[int]) -> Array
 
 
 def take_best(candidates: Array, count: int) -> tuple[Array, Array]:
-    """The columns and values of each row's `count` largest entries, which are struck out."""
+    """The columns and values of each row's `count` largest entries, which may be struck out."""
+    count = min(count, candidates.shape[1])
+    if count > 16:  # each pass below reads all the candidates, so many passes cost too much
+        best = np.sort(np.argpartition(candidates, -count, axis=1)[:, -count:], axis=1)
+        order = np.argsort(-np.take_along_axis(candidates, best, 1), axis=1, kind="stable")
+        best = np.take_along_axis(best, order, 1)
+        return best, np.take_along_axis(candidates, best, 1)
     rows = np.arange(len(candidates))
     columns, values = [], []
-    for _ in range(min(count, candidates.shape[1])):  # for a few, far faster than sorting
+    for _ in range(count):  # for a few, far faster than sorting
         columns.append(candidates.argmax(axis=1))
         values.append(candidates[rows, columns[-1]])
         candidates[rows, columns[-1]] = -np.inf

@@ -1,6 +1,7 @@
-"""Writing a file so that a crash or a full disk cannot leave half of one."""
+"""Writing so that neither a crash, a full disk nor a closed pipe loses what was there."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,3 +20,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def note(text: str) -> None:
+    """Print to standard error. If nobody reads that any more, the work still goes on."""
+    try:
+        print(text, file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())

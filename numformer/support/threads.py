@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,17 +13,26 @@ Result = TypeVar("Result")
 
 # With less work than this in each array operation, threads mostly wait for Python's lock.
 _MIN_ELEMENTS_PER_THREAD = 16_384
+_chosen: list[int] = []
 _LIMITING = threading.Lock()
 _limits: list[Any] = []  # one entry for each caller that needs the limit
 
 
-@cache
 def core_count() -> int:
-    """As many threads as BLAS would use by itself, or 1 where BLAS cannot be told to use one."""
-    try:
-        return max((library["num_threads"] for library in _blas().info()), default=1)
-    except ImportError:  # only NumPy is installed, as in a browser
-        return 1
+    """What `using_threads` set; or as many as BLAS would use, and 1 if BLAS cannot be asked."""
+    return _chosen[-1] if _chosen else _blas_threads()
+
+
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """Meanwhile work on `count` threads, even where BLAS is out of sight, as Apple's is."""
+    with ExitStack() as undo:
+        if count:
+            _blas_threads()  # to be remembered as it was
+            undo.enter_context(_blas().limit(limits=count))
+            _chosen.append(count)
+            undo.callback(_chosen.pop)
+        yield
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -31,7 +40,7 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     if len(items) < 2 or core_count() == 1:
         return [function(item) for item in items]
     with _one_blas_thread():  # or BLAS's own threads would fight ours for the cores
-        futures = [_pool(os.getpid()).submit(function, item) for item in items]
+        futures = [_pool(os.getpid(), core_count()).submit(function, item) for item in items]
         try:
             return [future.result() for future in futures]
         finally:  # after an error or Ctrl-C, leave nothing running
@@ -74,6 +83,14 @@ def _one_blas_thread() -> Iterator[None]:
 
 
 @cache
+def _blas_threads() -> int:
+    try:
+        return max((library["num_threads"] for library in _blas().info()), default=1)
+    except ImportError:  # only NumPy is installed, as in a browser
+        return 1
+
+
+@cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
@@ -81,6 +98,6 @@ def _blas() -> Any:
 
 
 @cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
+def _pool(process_id: int, size: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child does not inherit its parent's threads."""
-    return ThreadPoolExecutor(core_count())
+    return ThreadPoolExecutor(size)

@@ -34,7 +34,9 @@ def load(path: str | PathLike[str] | None = None, model: Layer | None = None) ->
         raise InputError(f"there is no model at {file}; give the --out folder of `numformer train`")
     saved = model_file.read(file, model)
     saved.model.eval()
-    return Translator(saved.model, saved.tokenizer) if saved.tokenizer else saved
+    if not saved.tokenizer:
+        return saved
+    return Translator(saved.model, saved.tokenizer, longest_target=saved.longest_target)
 
 
 def load_translator(path: str | None) -> Translator:

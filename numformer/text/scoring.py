@@ -17,6 +17,11 @@ def bleu_tokenizer(references: Sequence[str]) -> str:
     return "zh" if len(_CHINESE.findall(text)) > threshold else "13a"
 
 
+def is_too_short_for_bleu(references: Sequence[str]) -> bool:
+    word = r"\w+|\S" if bleu_tokenizer(references) == "13a" else r"\S"
+    return sum(len(re.findall(word, text)) < 4 for text in references) > len(references) / 2
+
+
 def score(translations: Sequence[str], references: Sequence[str]) -> list[tuple[str, float, str]]:
     """The name, value and signature of each score."""
     from sacrebleu.metrics.bleu import BLEU  # slow to import, and translating does not need it

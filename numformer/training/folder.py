@@ -1,7 +1,11 @@
 """The folder that a run writes."""
 
+import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from warnings import warn
 
 from numformer import plots
 from numformer.support.errors import InputError
@@ -19,15 +23,31 @@ class RunFolder:
         self.picture = path / "loss.png"
         self.files = [self.model, self.best, self.metrics, self.picture]
 
-    def check_writable(self) -> None:
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder, and be its one writer. The system lifts the lock if the process dies."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path / ".lock", timeout=0)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.path).close()
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"another command is training in {self.path}; wait for it, or choose another --out"
+            ) from None
         except OSError as error:
             cause = "it is a file" if self.path.is_file() else error.strerror
             raise InputError(
                 f"cannot write to {self.path} ({cause}); choose another --out"
             ) from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # on Windows, releasing removes it
+                os.unlink(lock.lock_file)
+            lock.release()
 
     def check_unused(self) -> None:
         for file in self.files:
@@ -38,13 +58,39 @@ class RunFolder:
                 )
 
     def clear(self) -> None:
-        for file in reversed(self.files):
+        for file in (self.picture, self.metrics):
+            with _unless_in_use(file):
+                file.unlink(missing_ok=True)
+        for file in (self.best, self.model):
             file.unlink(missing_ok=True)
 
+    def write_model(self, file: Path, saved: model_file.Saved) -> None:
+        """If another program has it open, the weights go beside it, so that none are lost."""
+        spare = file.with_suffix(".new.npz")
+        try:
+            model_file.write(file, saved)
+            spare.unlink(missing_ok=True)
+        except PermissionError:
+            model_file.write(spare, saved)
+            warn(f"{file} is in use; to have the newest, rename {spare.name} to it", stacklevel=2)
+
     def write_history(self, history: History) -> None:
-        with atomic_write(self.metrics) as file:
+        with _unless_in_use(self.metrics), atomic_write(self.metrics) as file:
             file.write(history.csv().encode())
         if len(history):
             curve = plots.loss_curve(history.column("train_loss"), history.validations())
-            with atomic_write(self.picture) as file:
+            with _unless_in_use(self.picture), atomic_write(self.picture) as file:
                 plots.save(curve, file)
+
+
+@contextmanager
+def _unless_in_use(file: Path) -> Iterator[None]:
+    """Windows will not replace a file that is open in Excel. The model holds its numbers too."""
+    try:
+        yield
+    except PermissionError:
+        warn(
+            f"{file} is not updated, as another program seems to have it open. Training goes on; "
+            "once it is closed, the next save or a --resume writes it",
+            stacklevel=2,
+        )

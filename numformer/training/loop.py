@@ -1,5 +1,6 @@
 """The training loop: steps until the budget is spent, with validation and checkpoints."""
 
+import errno
 import math
 import time
 import warnings
@@ -10,11 +11,14 @@ from numformer.training.folder import RunFolder
 from numformer.training.progress import Progress
 from numformer.training.run import Run
 from numformer.training.signals import deferred_signals
-from numformer.weights import model_file
 
 CHECKPOINT_SECONDS = 60
 VALIDATION_STEPS = 1000  # and at the end of every epoch
 LONGEST_STEP_SECONDS = 120  # a longer gap means that the laptop slept, and is not counted
+DIVERGENCE = (
+    "The usual cause is too high a learning rate: start again with a lower --set learning_rate=N "
+    "or a higher --set warmup_steps=N."
+)
 
 
 def train(run: Run, folder: RunFolder) -> int | None:
@@ -47,14 +51,13 @@ def train(run: Run, folder: RunFolder) -> int | None:
     except FloatingPointError as error:
         raise InputError(
             f"training diverged into NaN or infinity after step {len(run.history)}: {error}. "
-            f"{folder.model} keeps the last good checkpoint, from step {saved_step}.\n"
-            f"The usual cause is too high a learning rate (it was {run.optimizer.lr:.3g}): "
-            "start again with a lower --set learning_rate=N or a higher --set warmup_steps=N."
+            f"{folder.model} keeps the last good checkpoint, from step {saved_step}.\n{DIVERGENCE}"
         ) from None
     except OSError as error:
+        cure = "make room on the disk" if error.errno == errno.ENOSPC else "mend that"
         raise InputError(
             f"could not save to {folder.path}: {error.strerror or error}. Any earlier checkpoint "
-            "there is whole: make room on the disk, then repeat the command with --resume."
+            f"there is whole: {cure}, then repeat the command with --resume."
         ) from None
 
 
@@ -78,6 +81,6 @@ def _validate(run: Run, folder: RunFolder) -> float | None:
     if not math.isfinite(loss):
         raise FloatingPointError(f"the validation loss is {loss}")
     if loss < min(run.history.validations().values(), default=math.inf):
-        model_file.write(folder.best, model_file.Saved(run.model, run.tokenizer))
+        folder.write_model(folder.best, run.weights())
     run.history.add_validation(loss)
     return loss

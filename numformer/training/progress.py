@@ -1,10 +1,11 @@
 """What a run shows while it trains. It all goes to standard error."""
 
 import math
-import sys
 import time
 
 from tqdm import tqdm
+
+from numformer.support.files import note
 
 
 class Progress:
@@ -39,7 +40,8 @@ class Progress:
         text = f"epoch {epoch:3}  step {step:6}  loss {self.loss:.3f}"
         if valid_loss is not None:
             text += f"  validation {valid_loss:.3f}"
-        tqdm.write(f"{text}  {self._pace()}" if self.bar.disable else text, file=sys.stderr)
+        self.bar.clear()  # its next update draws it again
+        note(f"{text}  {self._pace()}" if self.bar.disable else text)
 
     def close(self) -> None:
         self.bar.close()

@@ -1,7 +1,8 @@
 """A run: a model, its batches and its progress. It can be saved, and taken up again."""
 
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from numformer.core import Array
 from numformer.model import Transformer
 from numformer.support.errors import InputError
+from numformer.support.threads import core_count
 from numformer.text import Tokenizer
 from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
@@ -20,6 +22,8 @@ from numformer.weights import model_file
 
 class Examples(Protocol):
     """All that a run needs to know of a task's data."""
+
+    longest_target: int
 
     def __len__(self) -> int: ...
 
@@ -54,7 +58,7 @@ class Run:
     ) -> None:
         self.plan, self.model, self.tokenizer = plan, model, tokenizer
         self.data, self.valid = data, valid
-        self.history = History()
+        self.history, self.threads = History(), core_count()
         self.optimizer = plan.recipe.optimizer_for(model)
         self.trainer = Trainer(
             model,
@@ -67,22 +71,33 @@ class Run:
         self._epoch, self._batches = 0, self._batches_of(0)
         self.steps_per_epoch = len(self._batches)
 
+    def weights(self) -> model_file.Saved:
+        return model_file.Saved(self.model, self.tokenizer, longest_target=self.data.longest_target)
+
     def save(self, folder: RunFolder) -> None:
         plan = asdict(self.plan) | {"recipe": self.plan.recipe.settings()}
         arrays = {"history": self.history.table(), **self.optimizer.state_dict()}
-        model_file.write(folder.model, model_file.Saved(self.model, self.tokenizer, plan, arrays))
+        saved = replace(self.weights(), run=plan, run_arrays=arrays, threads=self.threads)
+        folder.write_model(folder.model, saved)
         folder.write_history(self.history)
 
-    def restore(self, folder: RunFolder, arrays: dict[str, Array], budget: Budget | None) -> None:
-        """Carry on from the arrays that `save` wrote. Only a spent budget may be raised."""
+    def restore(self, folder: RunFolder, saved: model_file.Saved, budget: Budget | None) -> None:
+        """Carry on from what `save` wrote. Only a spent budget may be raised."""
         with model_file.blaming(folder.model):
-            self.history = History(arrays.pop("history"))
-            self.optimizer.load_state_dict(arrays)
+            self.history = History(saved.run_arrays.pop("history"))
+            self.optimizer.load_state_dict(saved.run_arrays)
         self.trainer.steps = len(self.history)
         before, now = self.plan.budget, budget or self.plan.budget
         if not (self.progress() >= 1 and now.unit == before.unit and now.amount > before.amount):
             refuse_changes(folder, {"the budget": before}, {"the budget": now})
         self.plan.budget = now
+        if saved.threads not in (0, self.threads):
+            warnings.warn(
+                f"this run had {saved.threads} thread(s), and now has {self.threads}. They round "
+                "differently, so its weights will differ from those of an unbroken run, or of one "
+                f"resumed with --threads {saved.threads}",
+                stacklevel=2,
+            )
 
     def progress(self) -> float:
         steps, seconds = len(self.history), self.history.seconds
@@ -98,6 +113,12 @@ class Run:
         if epoch != self._epoch:
             self._epoch, self._batches = epoch, self._batches_of(epoch)
         return self.data.batch(self._batches[index])
+
+    def has_diverged(self) -> bool:
+        """Is the loss well above where it began, or far above the lowest that it reached?"""
+        losses = self.history.column("train_loss")
+        means = np.convolve(losses, np.ones(20) / 20, "valid") if len(losses) > 20 else losses
+        return bool(means[-1] > min(1.5 * losses[0], 2 * means.min() + 1))
 
     def count_targets(self, batch: Sequence[Array]) -> int:
         return int(np.count_nonzero(batch[-1] != self.trainer.criterion.ignore_id))

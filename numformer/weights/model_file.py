@@ -1,6 +1,6 @@
 """The saved format: one `.npz` file with config, tokenizer and weights, and never a pickle.
 
-    header            JSON, as UTF-8 bytes: format, version, config, tokenizer, changes, maybe run
+    header            JSON, as UTF-8 bytes: format, version, config, tokenizer, changes, run, ...
     weights/NAME      one array for each of `model.named_parameters()`
     state/INDEX       only in format 2: the arrays that `changes` refers to; see changes.py
     run/NAME          only in a run's checkpoint: the arrays that resuming needs
@@ -44,6 +44,8 @@ class Saved:
     tokenizer: Any = None
     run: dict[str, Any] | None = None  # a run's settings
     run_arrays: dict[str, Array] = field(default_factory=dict)
+    longest_target: int = 0  # in training, in tokens; 0 if that is not known
+    threads: int = 0  # that the run has had; likewise
 
 
 def write(path: Path, saved: Saved, *, float16: bool = False) -> None:
@@ -61,6 +63,8 @@ def write(path: Path, saved: Saved, *, float16: bool = False) -> None:
         "tokenizer": tokenizer and {"alphabet": tokenizer.alphabet, "merges": tokenizer.merges},
         "changes": {"parts": changes.parts, "state": state},
         "run": saved.run,
+        "longest_target": saved.longest_target,
+        "threads": saved.threads,
     }
     text = json.dumps(header, default=lambda numpy_scalar: numpy_scalar.item()).encode()
     if len(text) > MAX_HEADER_BYTES or sum(a.nbytes for a in state_arrays) > MAX_STATE_BYTES:
@@ -101,7 +105,8 @@ def read(path: Path, model: Layer | None = None, *, with_run: bool = False) -> S
         _load_weights(model, weights)
         if assign_state:
             assign_state()
-        return Saved(model, tokenizer, header.get("run"), run_arrays)
+        counts = (int(header.get(name, 0)) for name in ("longest_target", "threads"))
+        return Saved(model, tokenizer, header.get("run"), run_arrays, *counts)
 
 
 def _read_changes(archive: zipfile.ZipFile, header: dict[str, Any]) -> Changes | None:

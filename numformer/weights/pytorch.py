@@ -26,6 +26,11 @@ def torch_state(model: Transformer, gradients: bool = False) -> dict[str, Array]
 def load_torch_state(model: Transformer, arrays: Mapping[str, Any]) -> None:
     """Copy PyTorch's weights into `model`. If any does not fit, none is changed."""
     given = {name: np.asarray(array) for name, array in arrays.items()}
+    if "encoder.norm.weight" in given and not model.config.has_final_norm:
+        raise ValueError(
+            "the weights have a LayerNorm after each stack, as a default nn.Transformer does: "
+            "build the model with final_norm=True and norm_eps=1e-5"
+        )
     layout = _views(model, gradients=False)
     check_shapes(given, {name: np.concatenate(views).shape for name, views in layout.items()})
     if model.config.tie_embeddings:

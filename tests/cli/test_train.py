@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -210,3 +211,88 @@ def test_chinese_trains_and_translates_into_well_formed_text(train, tmp_path, no
     settings = "--set d_model=32 --set dropout=0 --set learning_rate=0.01"
     assert train(f"--out run --steps 200 {settings}", data="zh.txt") == 0
     assert nf.load("run").translate(dict(pairs)) == list(dict(pairs).values())
+
+
+def test_a_folder_has_one_writer(train, monkeypatch, capsys, no_pictures):
+    others = []
+
+    def meanwhile(run):
+        others.extend(train(f"--out run --steps 5 {flag}") for flag in ("--overwrite", "--resume"))
+
+    before_step(monkeypatch, 1, meanwhile)
+    assert train("--out run --steps 3") == 0
+    assert others == [1, 1] and capsys.readouterr().err.count("another command is training") == 2
+    assert len(metrics("run")) == 3 and train("--out run --steps 4 --resume") == 0
+
+
+def test_a_closed_pipe_loses_no_training(train):
+    flags = ["--out", "run", "--steps", 40, *QUICK]
+    with start_command("train", "pairs.tsv", *flags, stderr=subprocess.STDOUT) as process:
+        process.stdout.readline()
+        process.stdout.close()
+    assert len(metrics("run")) == 40
+
+
+@pytest.mark.parametrize("name", ["metrics.csv", "loss.png", "best.npz", "model.npz"])
+def test_a_file_that_another_program_has_open_loses_no_training(name, train, monkeypatch, capsys):
+    def replace(source, target, real=os.replace):
+        if Path(target).name == name:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        real(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    assert train("--out run --steps 3") == 0
+    assert f"warning: {Path('run', name)}" in capsys.readouterr().err
+    newest = Path("run", "model.new.npz" if name == "model.npz" else "model.npz")
+    assert len(model_file.read(newest, with_run=True).run_arrays["history"]) == 3
+
+
+def test_resuming_on_other_threads_says_that_the_weights_will_differ(train, capsys, no_pictures):
+    assert train("--out run --steps 2 --threads 1") == train("--out run --resume --threads 1") == 0
+    assert "warning" not in capsys.readouterr().err
+    assert train("--out run --steps 4 --resume --threads 3") == 0
+    assert "--threads 1" in capsys.readouterr().err
+
+
+def test_divergence_is_called_divergence(train, capsys, no_pictures):
+    assert train("--out run --steps 30 --set learning_rate=50") == 1
+    out, err = capsys.readouterr()
+    assert "diverged" in err and "learning_rate" in err and "memorising" not in out
+
+
+def test_output_may_be_as_long_as_the_training_targets(train, tmp_path, capsys, no_pictures):
+    story = "woke up early, walked to a river, drank some cold water; then she went home."
+    pairs = {animal: f"{animal} {story}" for animal in ("cat", "fox")}
+    (tmp_path / "long").write_text("".join(f"{a}\t{b}\n" for a, b in pairs.items()))
+    settings = "--set d_model=32 --set dropout=0 --set learning_rate=0.01"
+    assert train(f"--out run --steps 200 {settings}", data="long") == 0
+    nf.load("run").save("shared.npz")
+    translator = nf.load("shared.npz")
+    assert translator.translate(pairs) == list(pairs.values())
+    translator.longest_target = 0  # as in a file that does not say
+    for beam_size in (1, 5):
+        with pytest.warns(UserWarning, match="1 translation.*length limit.*'fox'"):
+            assert len(translator.translate(["fox"], beam_size)[0]) < len(story)
+
+
+def write_sums(path, count, seed):
+    numbers = np.random.default_rng(seed).integers(100, 1000, (count, 2))
+    path.write_text("".join(f"{a}+{b}\t{a + b}\n" for a, b in numbers))
+
+
+def test_sums_are_led_to_single_characters(train, tmp_path, capsys, no_pictures):
+    write_sums(tmp_path / "sums", 50, 0)
+    assert train("--out toy --steps 1", data="sums") == 0
+    assert "--preset puzzle" in capsys.readouterr().err
+    assert main(["train", "sums", "--out", "run", "--steps", "1"]) == 0
+    assert len(nf.load("run").tokenizer.encode("885+440")) == 8  # with the space before it
+    assert main(["evaluate", "sums", "--model", "run", "--beam-size", "1"]) == 0
+    assert "Exactly right: 0 of 50 (0.0%)\nBLEU says little" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_three_digit_sums_are_learned_with_no_flag(train, tmp_path):
+    write_sums(tmp_path / "sums", 2000, 0), write_sums(tmp_path / "test", 200, 1)
+    assert main(["train", "sums", "--out", "run"]) == 0
+    questions, answers = zip(*nf.read_pairs("test"), strict=True)
+    assert np.mean(np.array(nf.load("run").translate(questions)) == answers) >= 0.9

@@ -1,6 +1,7 @@
 """`numformer translate`, `evaluate` and `attention`, with the packaged model."""
 
 import io
+import os
 import subprocess
 import sys
 
@@ -20,7 +21,7 @@ def test_each_line_is_answered_before_the_next_in_utf8_in_any_locale():
         for line in ["Two men.", "", "A girl in a café.\u2028\r"]:
             process.stdin.write(f"{line}\n".encode())
             process.stdin.flush()
-            answers.append(process.stdout.readline().decode())
+            answers.append(process.stdout.readline().decode().replace(os.linesep, "\n"))
         assert process.communicate() == (b"", b"")
     assert answers[:2] == ["Zwei Männer.\n", "\n"]
     assert answers[2] == nf.load().translate(["A girl in a café."])[0] + "\n"
@@ -47,7 +48,8 @@ def test_bytes_that_are_not_utf8_get_a_warning_and_keep_their_line():
 def test_evaluate_prints_both_scores_with_signatures(tmp_path, capsys):
     (tmp_path / "test").write_text("A man rides a bike.\tEin Mann fährt Fahrrad.\n", "utf-8")
     assert main(["evaluate", str(tmp_path / "test")]) == 0
-    bleu, chrf = (line.split() for line in capsys.readouterr().out.splitlines())
+    bleu, chrf, exact = (line.split() for line in capsys.readouterr().out.splitlines())
+    assert exact[:5] == ["Exactly", "right:", "1", "of", "1"]
     assert bleu[0] == "BLEU" and "tok:13a" in bleu[2]
     assert chrf[0] == "chrF" and float(chrf[1]) > 50 and "version:" in chrf[2]
 
@@ -63,6 +65,8 @@ def test_attention_draws_a_picture(kind, tmp_path, capsys):
     "arguments, message",
     [
         (["translate", "--model", "nowhere", "Hi."], "no model at nowhere"),
+        (["translate", "--output", "nowhere/a.txt", "Hi."], "folder that exists"),
+        (["translate", "--input", "a.txt", "Hi."], "not both"),
         (["evaluate", "nothing.tsv"], "cannot read nothing.tsv"),
         (["attention", " ", "--out", "a.png"], "blank"),
     ],
@@ -77,4 +81,26 @@ def test_translating_loads_no_heavy_library():
     code = "import sys, numformer.cli as c; c.main(['translate', 'Hi.']); print(*sys.modules)"
     result = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, check=True)
     modules = set(result.stdout.decode().split())
-    assert "numpy" in modules and not modules & {"matplotlib", "sacrebleu", "torch", "tqdm"}
+    assert "numpy" in modules and not modules & {
+        "chardet",
+        "matplotlib",
+        "sacrebleu",
+        "torch",
+        "tqdm",
+    }
+
+
+def test_a_lone_carriage_return_ends_a_line_only_where_no_line_feed_does():
+    for text, lines in [("a\rb\r", ["a", "b"]), ("a\rb\r\nc", ["a\rb", "c"])]:
+        arrived = sum(arriving_lines(io.BytesIO(text.encode())), [])
+        assert [line.strip() for line in arrived] == lines
+
+
+@pytest.mark.parametrize("encoding, line_end", [("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_files_go_in_and_out_with_no_pipe(encoding, line_end, tmp_path, capsys):
+    source, target = tmp_path / "in.txt", tmp_path / "out.txt"
+    source.write_bytes(line_end.join(["Two men.", "", "Two\u00a0men.", ""]).encode(encoding))
+    assert main(["translate", "--input", str(source), "--output", str(target)]) == 0
+    assert target.read_bytes() == "Zwei Männer.\n\nZwei Männer.\n".encode()
+    assert main(["translate", "--input", str(target), "--output", str(target)]) == 1
+    assert not capsys.readouterr().out and target.read_bytes().startswith(b"Zwei")

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
+from numformer.decoding.search import take_best
 from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
 from tests.builders import ragged_batch, small_model
 
@@ -80,3 +81,11 @@ def test_cache_batch_and_padding_do_not_change_the_translation(seed):
         assert beam_search(CachedStepper(model, ids[None, ids != 0]), [limit], 3) == [wanted]
     greedy = greedy_search(CachedStepper(model, source), limits)
     assert greedy == beam_search(UncachedStepper(model, source), limits, 1)
+
+
+@pytest.mark.parametrize("count", [3, 16, 17, 60, 99])
+def test_the_best_candidates_are_taken_in_order_however_many(count):
+    candidates = np.random.default_rng(0).normal(size=(4, 60))
+    columns, values = take_best(candidates.copy(), count)
+    assert np.array_equal(columns, np.argsort(-candidates)[:, :count])
+    assert np.array_equal(values, np.take_along_axis(candidates, columns, 1))

@@ -4,8 +4,11 @@ import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
+import pooch
 import pytest
+import requests
 
 from numformer.cli import main
 from numformer.support.errors import InputError
@@ -66,3 +69,9 @@ def test_a_failure_keeps_nothing_and_says_how_to_use_local_files(served, tmp_pat
     with pytest.raises(InputError, match=f"(?s){message}.*local files: numformer train"):
         multi30k.files("val")
     assert not list(tmp_path.glob("cache/**/*.gz*"))
+
+
+def test_downloads_trust_their_own_certificates_and_not_pythons():
+    """python.org's Python for the Mac comes with none. pooch uses requests, which brings them."""
+    assert isinstance(pooch.core.choose_downloader(multi30k.URL), pooch.HTTPDownloader)
+    assert b"BEGIN CERTIFICATE" in Path(requests.certs.where()).read_bytes()

@@ -64,7 +64,7 @@ def test_twenty_adam_steps(name, shards):
 def test_weights_that_do_not_fit_are_refused():
     with pytest.raises(ValueError, match="ties its embeddings"):
         load_torch_state(small_model(tie_embeddings=True), torch_state(small_model()))
-    with pytest.raises(ValueError, match="unexpected.*encoder.norm.weight"):
+    with pytest.raises(ValueError, match="final_norm=True and norm_eps=1e-5"):
         load_torch_state(small_model(), torch_state(small_model(final_norm=True)))
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
+from numformer.support.apple import silence_false_matmul_warnings
 from tutorials.tools import pictures
 from tutorials.tools.excerpts import excerpt
 from tutorials.tools.pages import Block, PageError, parse, without_outputs
@@ -76,6 +77,7 @@ def _fresh_settings() -> Iterator[None]:
     plt.close("all")
     with np.printoptions(), plt.style.context("default"), warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)  # a reader would see it; the page would not
+        silence_false_matmul_warnings()
         try:
             yield
         finally:

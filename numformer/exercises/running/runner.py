@@ -17,7 +17,8 @@ import numformer
 from numformer.exercises.running import as_json
 from numformer.support.errors import InputError
 
-CAN_FORK = hasattr(os, "fork")
+# On a Mac, a process that has loaded the system's BLAS may crash if it forks.
+CAN_FORK = hasattr(os, "fork") and sys.platform != "darwin"
 _ROOT = str(Path(numformer.__file__).resolve().parent.parent)
 _START = (
     "import json, sys; sys.path[0:1] = [] if sys.argv[1] in sys.path else [sys.argv[1]]; "

@@ -1,6 +1,7 @@
 """From sentence pairs to batches of ids."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,15 +14,21 @@ from numformer.text.padding import pad
 Pairs = Sequence[tuple[str, str]]
 
 
+def plainly_spaced(source: str) -> str:
+    """A no-break space or a tab looks like a space, and a soft hyphen like nothing at all."""
+    return re.sub(r"[^\S ]", " ", re.sub("[\u00ad\u200b\u2060\ufeff]", "", source)).strip()
+
+
 class Corpus:
     """Tokenised pairs. Those too long for the model are left out."""
 
     def __init__(self, pairs: Pairs, tokenizer: Tokenizer, max_length: int) -> None:
         self.pairs: list[tuple[list[int], list[int]]] = []
         for source, target in pairs:
-            ids = (tokenizer.encode(source), tokenizer.encode(target))
+            ids = (tokenizer.encode(plainly_spaced(source)), tokenizer.encode(target))
             if max(map(len, ids)) < max_length:  # one place is kept for the end token
                 self.pairs.append(ids)
+        self.longest_target = max((len(target) for _, target in self.pairs), default=0)
         self.lengths = np.array([max(map(len, ids)) + 1 for ids in self.pairs], dtype=int)
 
     def __len__(self) -> int:

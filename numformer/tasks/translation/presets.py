@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 
 from numformer.model import TransformerConfig
 from numformer.support.errors import InputError
+from numformer.tasks.translation.batches import Pairs
 from numformer.training.recipe import Recipe
 
 _MODEL_SETTINGS = [f.name for f in fields(TransformerConfig) if "vocab" not in f.name]
@@ -86,6 +87,14 @@ PRESETS = {
         default_epochs=6,
         warmup_steps=40,
     ),
+    # For sums, dates and the like, which follow a rule, and where every character counts.
+    "puzzle": Preset(
+        model=_pre_norm(64, 256, layers=(2, 2), dropout=0.0),
+        merges=0,
+        batch_tokens=1024,
+        default_epochs=100,
+        weight_decay=0.1,
+    ),
     # The most that ten minutes can learn from a few ten thousand pairs.
     "laptop": Preset(
         model=_pre_norm(128, 256, layers=(3, 2), dropout=0.15),
@@ -115,11 +124,20 @@ PRESETS = {
 }
 
 
+def is_puzzle(pairs: Pairs) -> bool:
+    """Are the targets mostly digits, or each one run of ASCII, as a reversed string is?"""
+    text = "".join(target for _, target in pairs[:: len(pairs) // 1000 + 1])
+    digits = sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
+    return digits or (text.isascii() and " " not in text)
+
+
 def recipe_for(preset: str, num_pairs: int) -> Preset:
-    """The named preset. The default one is first fitted to the size of the corpus."""
+    """The named preset. The default one and `puzzle` are first fitted to the size of the corpus."""
     if preset not in PRESETS:
         raise InputError(f"there is no preset {preset!r}; there are {', '.join(PRESETS)}")
     recipe = PRESETS[preset]
+    if preset == "puzzle":  # a rule takes about as many steps to find in few pairs as in many
+        return recipe.changed(default_epochs=min(max(round(300_000 / num_pairs), 1), 400))
     if preset != DEFAULT_PRESET:
         return recipe
     # More text needs fewer passes over it. The preset itself was tuned on 29,000 pairs.

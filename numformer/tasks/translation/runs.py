@@ -9,7 +9,7 @@ from typing import Any
 from numformer.model import Transformer
 from numformer.support.errors import InputError
 from numformer.tasks.translation.batches import Corpus, Pairs, hold_out
-from numformer.tasks.translation.presets import DEFAULT_PRESET, Preset, recipe_for
+from numformer.tasks.translation.presets import DEFAULT_PRESET, Preset, is_puzzle, recipe_for
 from numformer.text import Tokenizer
 from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
@@ -43,7 +43,8 @@ class Request:
 
 
 def start(request: Request) -> Run:
-    preset, seed = request.preset or DEFAULT_PRESET, request.seed or 0
+    preset = request.preset or ("puzzle" if is_puzzle(request.pairs) else DEFAULT_PRESET)
+    seed = request.seed or 0
     recipe = recipe_for(preset, len(request.pairs)).changed(**request.settings)
     texts = (text for pair in request.split(seed)[0] for text in pair)
     tokenizer = Tokenizer.learn(texts, recipe.merges)
@@ -65,7 +66,7 @@ def resume(request: Request, folder: RunFolder) -> Run:
     asked = {"--preset": request.preset, "--seed": request.seed} | request.fingerprints()
     refuse_changes(folder, plan.choices(), asked | recipe.changed(**request.settings).settings())
     run = _run(plan, request, saved.model, saved.tokenizer)
-    run.restore(folder, saved.run_arrays, request.budget)
+    run.restore(folder, saved, request.budget)
     return run
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from numformer.core import Array
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
@@ -17,6 +18,7 @@ from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, START_ID
 from numformer.support.threads import in_threads
 from numformer.swap import replicate
+from numformer.tasks.translation.batches import plainly_spaced
 from numformer.text import Tokenizer
 from numformer.text.padding import pad
 from numformer.text.tokenizer import BYTE_IDS
@@ -49,11 +51,12 @@ class AttentionMaps:
 
 
 class Translator:
-    """A model together with its tokenizer."""
+    """A model together with its tokenizer, and the most tokens that a training target had."""
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer) -> None:
+    def __init__(self, model: Transformer, tokenizer: Tokenizer, *, longest_target: int = 0):
         self.model = model
         self.tokenizer = tokenizer
+        self.longest_target = longest_target
 
     def translate(
         self,
@@ -65,7 +68,8 @@ class Translator:
     ) -> list[str]:
         """One line of text for each sentence. A beam of 1 is greedy search.
 
-        A blank sentence gives an empty one. One that is too long is cut short, with a warning.
+        A blank sentence gives an empty one. If one is too long, or its translation is, it is cut
+        short with a warning.
         """
         if isinstance(sentences, str):
             raise TypeError("translate takes a list of sentences: write translate([text])")
@@ -97,11 +101,13 @@ class Translator:
 
     def save(self, path: str | PathLike[str], *, float16: bool = False) -> None:
         """Write one file that `load` reads. With `float16` it is under half the size."""
-        contents = model_file.Saved(self.model, self.tokenizer)
+        contents = model_file.Saved(self.model, self.tokenizer, longest_target=self.longest_target)
         model_file.write(Path(path), contents, float16=float16)
 
     def _encode(self, sentence: str) -> list[int]:
-        sentence = unicodedata.normalize("NFC", sentence).strip()  # as the training text was
+        if not isinstance(sentence, str):
+            raise InputError(f'a sentence must be text, not {sentence!r}; write "" for a blank one')
+        sentence = plainly_spaced(unicodedata.normalize("NFC", sentence))  # as in training
         ids = self.tokenizer.encode(sentence)
         room = self.model.config.max_length - 1
         if len(ids) > room:
@@ -123,14 +129,20 @@ class Translator:
             raise InputError(f"the beam size must be at least 1, not {beam_size}")
         stepper_class = CachedStepper if cache else UncachedStepper
 
+        cut_short: list[int] = []
+
         def search(batch: list[int]) -> list[list[int]]:
             stepper = stepper_class(self.model, pad([sources[i] for i in batch]))
-            limits = [min(2 * len(sources[i]) + 10, self.model.config.max_length) for i in batch]
+            limits = [self._limit(sources[i]) for i in batch]
+            rows: list[int] = []
             if beam_size == 1:
-                return greedy_search(stepper, limits, banned=_BANNED)
-            return beam_search(
-                stepper, limits, beam_size, length_penalty=length_penalty, banned=_BANNED
-            )
+                written = greedy_search(stepper, limits, banned=_BANNED)
+                rows += [row for row, ids in enumerate(written) if len(ids) == limits[row]]
+            else:
+                options: Any = {"length_penalty": length_penalty, "banned": _BANNED}
+                written = beam_search(stepper, limits, beam_size, cut_short=rows, **options)
+            cut_short.extend(batch[row] for row in rows)
+            return written
 
         # Other layers may mix rows, read padding or keep state, so they get each sentence alone.
         together = len(sources) > 1 and is_stock(self.model) and not is_recorded(self.model)
@@ -147,4 +159,15 @@ class Translator:
         for batch, results in zip(batches, found, strict=True):
             for index, ids in zip(batch, results, strict=True):
                 outputs[index] = ids
+        if cut_short:
+            first = sources[min(cut_short)]
+            warnings.warn(
+                f"{len(cut_short):,} translation(s) reached the length limit and may be cut short, "
+                f"first that of {self._decode(first)[:30]!r}, at {self._limit(first)} tokens",
+                stacklevel=3,
+            )
         return outputs
+
+    def _limit(self, source: list[int]) -> int:
+        """The most tokens to write, with the end token."""
+        return min(max(2 * len(source), self.longest_target) + 10, self.model.config.max_length)

@@ -85,3 +85,12 @@ def test_attention_that_keeps_no_weights_is_named_and_old_ones_are_not_shown():
     nf.swap_layers(translator.model, layers.ScaledDotProductAttention, Forgetful)
     with pytest.raises(ValueError, match="self.weights.*Forgetful"):
         translator.attention("A dog.", 1)
+
+
+def test_other_spaces_read_as_plain_ones_and_a_missing_value_is_named(packaged):
+    spellings = [
+        f"Two{gap}men play in a park." for gap in (" ", "\u00a0", "\t", " \u200b", "\u3000")
+    ]
+    assert len(set(packaged.translate(spellings))) == 1
+    with pytest.raises(ValueError, match="must be text, not nan"):
+        packaged.translate(["A dog.", float("nan")])
