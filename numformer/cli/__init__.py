@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             # Imported only now, so that no command waits for another's libraries, or needs them.
             command = importlib.import_module(f"numformer.cli.{args.command}")
             status: int = getattr(command, args.action)(args)
-        sys.stdout.flush()
+        print(end="", flush=True)
         return status
     except BrokenPipeError:  # the reader has had enough, as in `numformer translate | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,9 +3,10 @@
 import argparse
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 
 from numformer.support.errors import InputError
-from numformer.support.files import atomic_write, note
+from numformer.support.files import note
 from numformer.tasks.loading import load_translator
 from numformer.text.reading.files import read_lines
 from numformer.text.reading.streaming import arriving_lines
@@ -14,16 +15,13 @@ from numformer.text.reading.streaming import arriving_lines
 def run(args: argparse.Namespace) -> int:
     translator = load_translator(args.model)
     translated = (translator.translate(lines, args.beam_size) for lines in _sentences(args))
-    if not args.output:
+    out = args.output
+    if out and out.exists() and (out.suffix == ".npz" or (args.input and out.samefile(args.input))):
+        raise InputError(f"--output would replace the input or a model, {out}")
+    # Opened as a shell's > would open it, so a link, a pipe or a device stays what it is.
+    with open(out, "w", encoding="utf-8", newline="") if out else nullcontext() as file:
         for lines in filter(None, translated):
-            print(*lines, sep="\n", flush=True)
-        return 0
-    if args.output.is_dir() or not args.output.parent.is_dir():
-        raise InputError(f"--output must name a file in a folder that exists, not {args.output}")
-    if args.input and args.output.exists() and args.output.samefile(args.input):
-        raise InputError("--output would replace --input; name another file")
-    with atomic_write(args.output) as file:
-        file.writelines(f"{line}\n".encode() for lines in translated for line in lines)
+            print(*lines, sep="\n", file=file, flush=True)
     return 0
 
 

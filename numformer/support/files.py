@@ -7,10 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from numformer.support.errors import InputError
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, then rename: a reader finds the old file or the new one, whole."""
+    path = Path(os.path.realpath(path))  # a link stays a link
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is no ordinary file, and is left as it is")
     partial = path.with_name(path.name + ".partial")
     try:
         with open(partial, "wb") as file:

@@ -65,7 +65,7 @@ def test_attention_draws_a_picture(kind, tmp_path, capsys):
     "arguments, message",
     [
         (["translate", "--model", "nowhere", "Hi."], "no model at nowhere"),
-        (["translate", "--output", "nowhere/a.txt", "Hi."], "folder that exists"),
+        (["translate", "--output", "nowhere/a.txt", "Hi."], "nowhere"),
         (["translate", "--input", "a.txt", "Hi."], "not both"),
         (["evaluate", "nothing.tsv"], "cannot read nothing.tsv"),
         (["attention", " ", "--out", "a.png"], "blank"),
@@ -104,3 +104,16 @@ def test_files_go_in_and_out_with_no_pipe(encoding, line_end, tmp_path, capsys):
     assert target.read_bytes() == "Zwei Männer.\n\nZwei Männer.\n".encode()
     assert main(["translate", "--input", str(target), "--output", str(target)]) == 1
     assert not capsys.readouterr().out and target.read_bytes().startswith(b"Zwei")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links and named pipes are Unix's")
+def test_writing_leaves_a_link_a_pipe_and_a_model_what_they_are(tmp_path):
+    link, real, pipe, model = (tmp_path / name for name in ("link", "real", "pipe", "model.npz"))
+    link.symlink_to(real), os.mkfifo(pipe), model.write_text("weights")
+    assert main(["translate", "--output", str(link), "Two men."]) == 0
+    assert link.is_symlink() and real.read_bytes().startswith(b"Zwei")
+    assert main(["translate", "--output", str(model), "Two men."]) == 1
+    nf.save(link, nf.Linear(2, 2))
+    with pytest.raises(ValueError, match="no ordinary file"):
+        nf.save(pipe, nf.Linear(2, 2))
+    assert link.is_symlink() and pipe.is_fifo() and model.read_text() == "weights"

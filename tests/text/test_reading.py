@@ -80,6 +80,13 @@ FORMS = {
         {key: dict(enumerate(r[key] for r in RECORDS)) for key in ("en", "de")}
     ),
     "json with roles": "\n".join(json.dumps({"source_de": a, "target_en": b}) for a, b in PAIRS),
+    "from R": '"en"\t"de"\n'
+    + spreadsheet(
+        [(str(i + 1), a, b) for i, a, b in NUMBERED], delimiter="\t", quoting=csv.QUOTE_ALL
+    ),
+    "saved translations": spreadsheet([("English", "German", *p) for p in PAIRS]),
+    "translation first": spreadsheet([("translation", "text"), *(pair[::-1] for pair in PAIRS)]),
+    "notes that are left out": spreadsheet([("en", "de", "notes"), *PAIRS]),
     "front and back": tsv([("Front", "Back"), *PAIRS]),
     "notes that are mostly blank": spreadsheet([("en", "de", "notes"), *((*p, "") for p in PAIRS)]),
     "a comma after some rows": spreadsheet(
@@ -119,7 +126,7 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.filterwarnings("ignore:.*(above the header|blank on one side)")
+@pytest.mark.filterwarnings("ignore:.*(above the header|blank on one side|line 1 .* cut)")
 def test_every_form_gives_the_clean_pairs(form, saved):
     assert nf.read_pairs(saved(FORMS[form])) == PAIRS
     assert nf.read_pairs(saved(gzip.compress(FORMS[form].encode("utf-16")))) == PAIRS
@@ -169,8 +176,8 @@ def test_the_whole_file_decides_its_encoding(saved):
 def test_a_workbook_and_a_zip_with_a_licence(saved):
     rows = [["My phrases"], [], ("en", "de"), *PAIRS, (12, datetime(2020, 3, 4))]
     assert nf.read_pairs(saved(workbook(rows))) == [*PAIRS, ("12", "2020-03-04")]
-    with pytest.warns(UserWarning, match="only the sheet 'Sheet1'.*Sheet2"):
-        assert nf.read_pairs(saved(workbook(PAIRS, CHINESE))) == PAIRS
+    with pytest.warns(UserWarning, match="fullest sheet.*'Sheet2'.*not.*Sheet1"):
+        assert nf.read_pairs(saved(workbook([["Cover page"]], PAIRS))) == PAIRS
     members = {"deu.txt": FORMS["anki"], "_about.txt": "", "LICENSE": "", "__MACOSX/._deu.txt": ""}
     read = read_corpus(saved(zipped(members)))
     assert read.pairs == PAIRS and read.origin.startswith("deu.txt in ")
@@ -216,6 +223,29 @@ def test_a_row_that_may_be_either_is_reported_and_the_flag_settles_it(top, saved
         assert nf.read_pairs(path) == words
     assert nf.read_pairs(path, header=False) == [top, *words]
     assert nf.read_pairs(saved(tsv([("Vorne", "Hinten"), *PAIRS])), header=True) == PAIRS
+
+
+def test_one_cut_row_does_not_spoil_rows_that_leave_their_notes_out(saved):
+    with pytest.warns(UserWarning, match="1 malformed"):
+        assert (
+            nf.read_pairs(saved(FORMS["notes that are left out"] + "Yes, do.,Ja, bitte.\n"))
+            == PAIRS
+        )
+
+
+def test_a_comma_that_may_be_a_sentences_own_is_reported(saved):
+    path = saved("en,de,notes\nYes.,Ja.,easy\nHello, Tom.,Hallo Tom.\n")
+    with pytest.warns(UserWarning, match="line 3 .*quotes.*--separator"):
+        nf.read_pairs(path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_labels_a_puzzles_first_pair_and_a_dictionary_are_no_header(saved):
+    words = [(f"dog{'s' * n}", f"Hund{'e' * n}") for n in range(12)]
+    assert nf.read_pairs(saved(spreadsheet([("English", "German", *w) for w in words]))) == words
+    assert nf.read_pairs(saved(json.dumps(dict(words)))) == words
+    numbers = [("255", "ff"), ("16", "10"), ("17", "11")]
+    assert nf.read_pairs(saved(tsv(numbers))) == numbers
 
 
 def test_the_flag_settles_the_separator(saved):

@@ -19,9 +19,9 @@ _LANGUAGES = """
     ukrainian, ar ara arabic, hi hin hindi, bn ben bengali, vi vie vietnamese, th tha thai"""
 _LANGUAGE_OF = {word: names.split()[0] for names in _LANGUAGES.split(",") for word in names.split()}
 _ROLES = {
-    "source": "source src original input from front question prompt quelle 原文",
-    "target": "target tgt trg translation translated output reference to back answer completion "
-    "response ziel 译文",
+    "source": "source src original input inputs from front question prompt term quelle 原文",
+    "target": "target targets tgt trg dst translation translated output reference ref to back "
+    "answer completion response definition ziel 译文",
     "other": "id idx index nr no number unnamed attribution credit credits license licence author "
     "url date score split corpus comment comments note notes 序号 编号",
     "text": "text sentence sentences word words phrase lang language column col us gb satz 句子",
@@ -58,12 +58,11 @@ def find_header(rows: list[Cells], chosen: Cells | None) -> int | None:
             return index
         if any(re.search(r"(.{4}|\s.*)[.!?。！？]$", cell[-200:]) for cell in cells):
             continue
-        names = [cell for cell in cells if meaning_of(cell).role]
+        names = [c for c in cells if meaning_of(c).role and c not in [*rows, []][index + 1]]
         sure = {meaning_of(name) for name in names if not _EVERYDAY.fullmatch(name.casefold())}
-        if len(sure) > 1 or sum(name[-1].isdigit() for name in names) > 1:
+        plain = len(sure) > 1 or sum(name[-1].isdigit() for name in names) > 1
+        if plain or (not index and _stands_out(cells, [*map(meaning_of, names)], sure, rows[1:])):
             return index
-        if not index and _stands_out(cells, [*map(meaning_of, names)], sure, rows[1:]):
-            return 0
     return None
 
 
@@ -77,14 +76,14 @@ def _stands_out(cells: Cells, known: list[Meaning], sure: set[Meaning], rows: li
     roles, different = {meaning.role for meaning in known}, len(set(known))
     named = different > 1 or any(re.fullmatch(r"\w+_\w+", cell) for cell in cells)
     named |= different == len(known) and any(m.role not in ("text", "other") for m in sure)
-    if len(cells) > 2 and (over_numbers or different > 1):
+    named &= any(_mostly(_SENTENCE, column) for column in below)
+    if named or (len(cells) > 2 and (over_numbers or different > 1)):
         return True
-    if named and any(_mostly(_SENTENCE, column) for column in below):
-        return True
-    if over_numbers or (different > 1 and roles in ({"language"}, {"source", "target"})):
+    over_numbers &= not re.search(r"\d", "".join(cells))  # as the first pair of a puzzle has
+    doubtful = over_numbers or (different > 1 and roles in ({"language"}, {"source", "target"}))
+    if doubtful:
         warn(f"{cells} is taken for a header; --header no makes it a pair", stacklevel=2)
-        return True
-    return False
+    return doubtful
 
 
 def choose_columns(rows: list[Cells], names: Cells, chosen: Cells | None) -> list[int]:
@@ -93,9 +92,7 @@ def choose_columns(rows: list[Cells], names: Cells, chosen: Cells | None) -> lis
     titles = [name or "".join(column[:1]) for name, column in zip(names, columns, strict=True)]
     listing = "; ".join(f"{i}: {title[:30]!r}" for i, title in enumerate(titles[:12], start=1))
     if chosen:
-        found = [
-            [int(name) - 1] if name.isdecimal() else _positions(name, names) for name in chosen
-        ]
+        found = (_positions(name, names) for name in chosen)
         places = [each[0] for each in found if len(each) == 1 and 0 <= each[0] < len(names)]
         if len(set(places)) != 2:
             raise InputError(f"--columns {','.join(chosen)} does not name two of these: {listing}")
@@ -104,23 +101,24 @@ def choose_columns(rows: list[Cells], names: Cells, chosen: Cells | None) -> lis
     meanings = [meaning_of(name) for name in names]
     by_language = sum(bool(each.language) for each in meanings if each.role != "other") == 2
     text = [i for i, column in enumerate(columns) if column]
-    if len(text) > 2:
-        text = [i for i in text if meanings[i].role != "other"]
+    text = [i for i in text if meanings[i].role != "other" or len(text) == 2]
     if len(text) > 2:
         text = [i for i in text if not (_mostly(_ID, columns[i]) or _mostly(_CREDIT, columns[i]))]
     if len(text) > 2:
         text = [i for i in text if meanings[i].language or not _is_label(columns[i], by_language)]
     if len(text) != 2 or any(_is_no_sentence(columns[i], names[i]) for i in text):
-        problem = f"{len(text)} columns hold text" if len(text) > 2 else "it lacks two of text"
-        cure = "choose by name or number, as in --columns 1,2. A comma in a sentence needs quotes"
-        raise InputError(f"{problem} ({listing}); {cure}")
-    return text[::-1] if [meanings[i].role for i in text] == ["target", "source"] else text
+        problem = f"{len(text)} columns" if len(text) > 2 else "fewer than two columns"
+        raise InputError(f"{problem} hold text ({listing}); choose two, as in --columns 1,2")
+    return (
+        text[::-1]
+        if [meanings[i].role for i in text] in (["target", "source"], ["target", "text"])
+        else text
+    )
 
 
 def _positions(name: str, names: Cells) -> list[int]:
-    spellings = [(cell.casefold(), cell.casefold().rpartition(".")[2]) for cell in names]
-    exact = [i for i, cell in enumerate(names) if cell == name]
-    return exact or [i for i, each in enumerate(spellings) if name.casefold() in each]
+    exact = [int(name) - 1] if name.isdecimal() else [i for i, c in enumerate(names) if c == name]
+    return exact or [i for i, c in enumerate(names) if f".{c}".lower().endswith(f".{name.lower()}")]
 
 
 def _mostly(pattern: re.Pattern[str], column: Sequence[str]) -> bool:

@@ -123,17 +123,19 @@ def _from_table(table: Table, chosen: list[str] | None, header: bool | None) -> 
         start = full[found or 0] + bool(names)
         for index, (line, _) in enumerate(rows[:start]):
             read.skip(line, _ABOVE if index in full[: found or 0] else _HEADER)
+        if names and all(c[0].isdecimal() and len(c) == len(names) + 1 for c in sample[start:]):
+            names = ["", *names]  # R gives its row numbers no name
         width = len(names) if names and any(any(c[len(names) :]) for c in sample[start:]) else width
         rows = rows[start:]
     if not rows:
         return read
 
-    cut = [n for n, cells in rows if n in table.cut or any(map(str.strip, cells[width:]))]
-    _refuse_many(cut, len(rows), width)
+    cut = [n for n, c in rows if n in table.cut or len(c) < 2 or any(map(str.strip, c[width:]))]
+    if len(cut) > max(2, len(rows) / 5):
+        many = f"{len(cut):,} of its {len(rows):,} rows (first at line {cut[0]})"
+        raise InputError(f"{many} do not have the usual {width} columns; {_QUOTES}")
     titles, is_cut = [*names, *[""] * width][:width], set(cut)
-    whole = [
-        [*map(_clean, c)] for n, c in rows[:SAMPLE_ROWS] if len(c) >= width and n not in is_cut
-    ]
+    whole = [[*map(_clean, c), *[""] * width] for n, c in rows[:SAMPLE_ROWS] if n not in is_cut]
     source, target = choose_columns(whole, titles, chosen)
     for line, cells in rows:
         if len(cells) <= max(source, target) or line in is_cut:
@@ -142,13 +144,6 @@ def _from_table(table: Table, chosen: list[str] | None, header: bool | None) -> 
             read.skip(line, _HEADER)  # where two files were joined
         else:
             read.add(line, cells[source], cells[target])
-    _refuse_many(read.skipped.get(MALFORMED, []), len(rows), width)
     taken = [f"{i + 1} ({titles[i]})".removesuffix(" ()") for i in (source, target)]
     read.origin += f", {'no header, ' * (not names)}columns {taken[0]} -> {taken[1]}"
     return read
-
-
-def _refuse_many(malformed: list[int], count: int, width: int) -> None:
-    if len(malformed) > max(2, count / 5):
-        rows = f"{len(malformed):,} of its {count:,} rows (first at line {malformed[0]})"
-        raise InputError(f"{rows} do not have the usual {width} columns; {_QUOTES}")

@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from warnings import warn
@@ -17,6 +18,7 @@ from numformer.text.reading.header import meaning_of
 Row = tuple[int, list[str]]  # the line on which it begins, and its cells
 SAMPLE_ROWS = 500
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
+_QUOTED = re.compile(r'"[^"]*"')
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"[^"]*(?:""[^"]*)*"(?![^\t\r\n])')
 
 
@@ -37,8 +39,7 @@ def read_table(path: Path, encoding: str | None = None, separator: str | None = 
         raise InputError("it is XML, such as TMX, and no table" if text.strip() else "it is empty")
     if not separator and (table := _json_table(text, origin)):
         return table
-    mark = SEPARATORS.get(separator or "")
-    if separator and not mark:
+    if not (mark := SEPARATORS.get(separator or "")) and separator:
         raise InputError(f"--separator is one of {', '.join(SEPARATORS)}, not {separator!r}")
     if hint := re.match(r'"?sep=([,;|\t])"?\r?\n', text):  # a line that Excel obeys
         text, mark = "\n" + text[hint.end() :], mark or hint[1]
@@ -50,12 +51,16 @@ def read_table(path: Path, encoding: str | None = None, separator: str | None = 
         quoted = '"' in text and _is_quoted_tsv(text, rows)
         return Table(_csv_rows(text, mark) if quoted else rows, origin + " with quoting" * quoted)
     rows = _csv_rows(text, mark, strict=regular)
-    # A sentence's own comma pushes its end into a last column that some rows leave blank or out.
-    # It shows by a space after it, which the row's other commas lack, or by a cell too many.
-    width, mixed = usual_width(rows), re.compile(rf"(?=.*[{mark}] )(?=.*[{mark}][^ ])")
+    # A sentence's own comma has a space after it, and pushes the rest of the row to the right. That
+    # is certain where it fills a last column that some rows leave blank or out.
+    width, bare = usual_width(rows), re.compile(rf"[{mark}][^ ]")
+    spaced = {n for n, _ in rows if f"{mark} " in _QUOTED.sub('""', lines[n - 1])}
     uneven = any(len(cells) > 1 and (len(cells) != width or not cells[-1]) for _, cells in rows)
-    pushed = [(n, cells) for n, cells in rows if uneven and any(cells[max(width - 1, 2) :])]
-    cut = {n for n, c in pushed if len(c) > width or mixed.match(_without_quoted(lines[n - 1]))}
+    pushed = ((n, len(cells)) for n, cells in rows if uneven and any(cells[max(width - 1, 2) :]))
+    cut = {n for n, size in pushed if size > width or (n in spaced and bare.search(lines[n - 1]))}
+    if regular and not separator and spaced - cut:
+        doubt = f"line {min(spaced - cut)} of {name} may have been cut at a sentence's own '{mark}'"
+        warn(f"{doubt}, which would need quotes; if it has not, name the --separator", stacklevel=2)
     return Table(rows, origin, None, regular, cut)
 
 
@@ -65,15 +70,11 @@ def usual_width(rows: list[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], -width), default=0)
 
 
-def _without_quoted(text: str) -> str:
-    return re.sub(r'"[^"]*"', '""', text)
-
-
 def _separator(lines: list[str]) -> tuple[str, bool]:
     """The one that cuts most rows into as many cells, and is least like the commas of prose."""
     sample = [line for line in lines if line.strip()][:SAMPLE_ROWS] or [""]
     text, fits = "\n".join(sample), {}
-    bare = _without_quoted(text)
+    bare = _QUOTED.sub('""', text)
     for mark in SEPARATORS.values():
         if mark in sample[0] and all(meaning_of(name).role for name in sample[0].split(mark)):
             return mark, True  # a header of known names settles it
@@ -128,12 +129,13 @@ def _workbook(contents: bytes, name: str) -> Table:
             sheets[sheet.title] = [[*map(_shown, row)] for row in sheet.values]
     except Exception as error:  # damage shows in many ways
         raise InputError(f"it is not a workbook that can be read ({error})") from None
-    title, *others = [title for title, rows in sheets.items() if any(map(any, rows))] or [*sheets]
-    if others:
-        warn(f"only the sheet {title!r} of {name} is read, and not {others}", stacklevel=2)
+    filled = {title: sum(map(bool, chain(*rows))) for title, rows in sheets.items()}
+    title = max(filled, key=filled.__getitem__)
+    if others := [other for other in filled if filled[other] and other != title]:
+        warn(f"only the fullest sheet of {name}, {title!r}, is read, not {others}", stacklevel=2)
     blank = [""] * max(map(len, sheets[title]), default=0)
     rows = [(number, row + blank[len(row) :]) for number, row in enumerate(sheets[title], start=1)]
-    return Table(rows, f"{name}, sheet {title!r}")
+    return Table(rows, f"{name}, sheet {title!r}", regular=len(blank) > 1)
 
 
 def _shown(value: object) -> str:
@@ -150,7 +152,7 @@ def _json_table(text: str, origin: str) -> Table | None:
         records = list(enumerate(_records(whole), start=1))
     elif 2 * sum(_json(line) is not None for line in start) >= len(start):
         records = [(n, _json(line)) for n, line in enumerate(lines_of(text), 1) if line.strip()]
-    elif re.match(r'\s*\[?\s*{\s*"', text):
+    elif re.match(r'(```.*|//.*|#.*)?\s*\[?\s*{\s*"', text):
         raise InputError("it looks like JSON, but is neither whole nor one whole record a line")
     else:
         return None
@@ -169,6 +171,8 @@ def _records(whole: Any) -> list[Any]:
     lists = [p for p in parts if isinstance(p, list) and p and isinstance(p[0], dict | list)]
     if len(lists) > 1:
         raise InputError("it holds several lists of records; put each in a file of its own")
+    if len(parts) > 10 and not lists:  # a dictionary of translations, or of records by id
+        return [value if isinstance(value, dict) else [key, value] for key, value in whole.items()]
     columns = [{str(n): v for n, v in enumerate(p)} if isinstance(p, list) else p for p in parts]
     if lists or not all(isinstance(c, dict) and "".join(c).isdecimal() for c in columns):
         return lists[0] if lists else [whole]
