@@ -1,9 +1,13 @@
+import os
+
 import pytest
 
 from numformer.cli import main
 from numformer.exercises.marking.grader import Grader
 from numformer.exercises.running.runner import Limits, Runner
 from numformer.exercises.syllabus import file_name
+
+os.environ["MPLBACKEND"] = "agg"  # or, where there is a screen, pyplot would open windows
 
 
 @pytest.fixture(scope="session")
