@@ -117,6 +117,10 @@ def _copied(held: Any, copies: dict[int, Any]) -> Any:
     if type(held) in _ATOMS or id(held) in copies:
         return copies.get(id(held), held)
     twin: Any
+    if is_holder(held) and type(held).__module__.startswith("numformer."):  # ours are plain
+        twin = copies[id(held)] = object.__new__(type(held))
+        twin.__dict__ = {name: _copied(item, copies) for name, item in contents(held)}
+        return twin
     if isinstance(held, MethodType):
         return MethodType(_copied(held.__func__, copies), _copied(held.__self__, copies))
     if isinstance(held, partial):
