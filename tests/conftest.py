@@ -1,13 +1,22 @@
 import os
+from importlib import import_module
+from pkgutil import walk_packages
 
 import pytest
 
+import numformer
 from numformer.cli import main
 from numformer.exercises.marking.grader import Grader
 from numformer.exercises.running.runner import Limits, Runner
 from numformer.exercises.syllabus import file_name
 
 os.environ["MPLBACKEND"] = "agg"  # or, where there is a screen, pyplot would open windows
+
+# Hypothesis draws on the constants of whichever modules are loaded. With all of them loaded, its
+# examples do not depend on which tests a worker happened to run first.
+for module in walk_packages(numformer.__path__, "numformer."):
+    if not module.name.endswith("__main__"):
+        import_module(module.name)
 
 
 @pytest.fixture(scope="session")

@@ -356,7 +356,8 @@ def pairs_without(characters):
         st.sampled_from([c for c in ' ",;|{}[]1a.' if c not in characters]) | letters, max_size=12
     )
     sentence = text.map(lambda s: unicodedata.normalize("NFC", s).strip()).filter(bool)
-    return st.lists(st.tuples(sentence, sentence), min_size=1, max_size=6)
+    pair = st.tuples(sentence, sentence).filter(lambda pair: pair not in HEADER)
+    return st.lists(pair, min_size=1, max_size=6)
 
 
 HEADER = [("en", "de")]
@@ -383,6 +384,11 @@ def test_any_pairs_read_back_equal(form, data, saved):
     pairs = data.draw(pairs_without(impossible))
     first = PAIRS[1:2] if "bare" in form else []
     assert nf.read_pairs(saved(write(pairs))) == first + pairs
+
+
+def test_a_header_stays_one_above_a_word_that_is_spelled_like_its_names(saved):
+    words = [("in", "en"), ("of", "de")]
+    assert nf.read_pairs(saved(tsv([("en", "es"), *words]))) == words
 
 
 @drawing

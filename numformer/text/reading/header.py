@@ -58,7 +58,8 @@ def find_header(rows: list[Cells], chosen: Cells | None) -> int | None:
             return index
         if any(re.search(r"(.{4}|\s.*)[.!?。！？]$", cell[-200:]) for cell in cells):
             continue
-        names = [c for c in cells if meaning_of(c).role and c not in [*rows, []][index + 1]]
+        labels = [*rows, []][index + 1] if len(cells) > 2 else []  # as "en" in a column of its own
+        names = [cell for cell in cells if meaning_of(cell).role and cell not in labels]
         sure = {meaning_of(name) for name in names if not _EVERYDAY.fullmatch(name.casefold())}
         plain = len(sure) > 1 or sum(name[-1].isdigit() for name in names) > 1
         if plain or (not index and _stands_out(cells, [*map(meaning_of, names)], sure, rows[1:])):

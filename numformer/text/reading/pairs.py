@@ -140,7 +140,7 @@ def _from_table(table: Table, chosen: list[str] | None, header: bool | None) -> 
     for line, cells in rows:
         if len(cells) <= max(source, target) or line in is_cut:
             read.skip(line, MALFORMED)
-        elif not table.names and names and [*map(_clean, cells)] == names:
+        elif cells[source] == titles[source] and not table.names and cells[:width] == names:
             read.skip(line, _HEADER)  # where two files were joined
         else:
             read.add(line, cells[source], cells[target])

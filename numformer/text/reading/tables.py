@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from warnings import warn
@@ -19,7 +19,7 @@ Row = tuple[int, list[str]]  # the line on which it begins, and its cells
 SAMPLE_ROWS = 500
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
 _QUOTED = re.compile(r'"[^"]*"')
-_QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"[^"]*(?:""[^"]*)*"(?![^\t\r\n])')
+_QUOTED_TSV_CELL = re.compile(r'"(?<![^\t\n]")[^"]*(?:""[^"]*)*"(?![^\t\r\n])')
 
 
 class Table(NamedTuple):
@@ -35,8 +35,8 @@ def read_table(path: Path, encoding: str | None = None, separator: str | None = 
     if contents.startswith(ZIP):
         return _workbook(contents, name)
     text, origin = decode(contents, name, encoding)
-    if not text.strip() or re.match(r"\s*<(\?xml|tmx|xliff|!DOCTYPE|html)", text):
-        raise InputError("it is XML, such as TMX, and no table" if text.strip() else "it is empty")
+    if found := re.match(r"\s*(\Z|<(\?xml|tmx|xliff|!DOCTYPE|html))", text):
+        raise InputError("it is XML, such as TMX, and no table" if found[1] else "it is empty")
     if not separator and (table := _json_table(text, origin)):
         return table
     if not (mark := SEPARATORS.get(separator or "")) and separator:
@@ -53,8 +53,8 @@ def read_table(path: Path, encoding: str | None = None, separator: str | None = 
     rows = _csv_rows(text, mark, strict=regular)
     # A sentence's own comma has a space after it, and pushes the rest of the row to the right. That
     # is certain where it fills a last column that some rows leave blank or out.
-    width, bare = usual_width(rows), re.compile(rf"[{mark}][^ ]")
-    spaced = {n for n, _ in rows if f"{mark} " in _QUOTED.sub('""', lines[n - 1])}
+    width, gap, bare = usual_width(rows), f"{mark} ", re.compile(rf"[{mark}][^ ]")
+    spaced = {n for n, _ in rows if gap in lines[n - 1] and gap in _QUOTED.sub("_", lines[n - 1])}
     uneven = any(len(cells) > 1 and (len(cells) != width or not cells[-1]) for _, cells in rows)
     pushed = ((n, len(cells)) for n, cells in rows if uneven and any(cells[max(width - 1, 2) :]))
     cut = {n for n, size in pushed if size > width or (n in spaced and bare.search(lines[n - 1]))}
@@ -72,7 +72,7 @@ def usual_width(rows: list[Row]) -> int:
 
 def _separator(lines: list[str]) -> tuple[str, bool]:
     """The one that cuts most rows into as many cells, and is least like the commas of prose."""
-    sample = [line for line in lines if line.strip()][:SAMPLE_ROWS] or [""]
+    sample = list(islice(filter(str.strip, lines), SAMPLE_ROWS)) or [""]
     text, fits = "\n".join(sample), {}
     bare = _QUOTED.sub('""', text)
     for mark in SEPARATORS.values():
@@ -92,9 +92,9 @@ def _separator(lines: list[str]) -> tuple[str, bool]:
 
 def _is_quoted_tsv(text: str, plain_rows: list[Row]) -> bool:
     """In Tatoeba's files a quotation mark is text, but Excel and pandas quote as in CSV."""
-    quoted, unquoted = _QUOTED_TSV_CELL.findall(text), _QUOTED_TSV_CELL.sub("", text)
-    if '"' in unquoted:
+    if '"' in (unquoted := _QUOTED_TSV_CELL.sub("", text)):
         return False  # a program that quotes would have left no mark outside a quoted cell
+    quoted = _QUOTED_TSV_CELL.findall(text)
     if any("\t" in cell or "\n" in cell for cell in quoted):
         widths = {len(cells) for _, cells in plain_rows if "".join(cells).strip()}
         return len(widths) > 1 or (widths != {2} and all("\n" not in cell for cell in quoted))
