@@ -388,7 +388,7 @@ def test_any_pairs_read_back_equal(form, data, saved):
 
 def test_a_header_stays_one_above_a_word_that_is_spelled_like_its_names(saved):
     words = [("in", "en"), ("of", "de")]
-    assert nf.read_pairs(saved(tsv([("en", "es"), *words]))) == words
+    assert nf.read_pairs(saved(tsv([("en", "fr"), *words]))) == words
 
 
 @drawing
