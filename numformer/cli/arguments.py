@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numformer
 from numformer.tasks.translation.presets import DEFAULT_PRESET, PRESETS
+from numformer.tasks.translation.translator import MAX_BEAM_SIZE
 from numformer.text.reading.tables import SEPARATORS
 
 if TYPE_CHECKING:
@@ -201,7 +202,9 @@ def _course(commands: Commands) -> None:
     action("gradescope", "write an autograder to upload to Gradescope", "ZIP")
 
 
-def _number(kind: type[int] | type[float], *, zero: bool = False) -> Callable[[str], float]:
+def _number(
+    kind: type[int] | type[float], *, zero: bool = False, most: float = math.inf
+) -> Callable[[str], float]:
     """An argument type for numbers above 0, or from 0."""
 
     def parse(text: str) -> float:
@@ -213,6 +216,8 @@ def _number(kind: type[int] | type[float], *, zero: bool = False) -> Callable[[s
             wanted = "a whole number" if kind is int else "a number"
             bound = "of 0 or more" if zero else "above 0"
             raise argparse.ArgumentTypeError(f"needs {wanted} {bound}, not {text!r}")
+        if value > most:
+            raise argparse.ArgumentTypeError(f"the limit is {most:,}, and {text} is above it")
         return value
 
     return parse
@@ -232,7 +237,11 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
         help="a run folder or model file (default: the packaged English-German model)",
     )
     parser.add_argument(
-        "--beam-size", type=_number(int), default=5, metavar="N", help="1 is greedy (default: 5)"
+        "--beam-size",
+        type=_number(int, most=MAX_BEAM_SIZE),
+        default=5,
+        metavar="N",
+        help=f"from 1, which is greedy, to {MAX_BEAM_SIZE:,} (default: 5)",
     )
     _add_threads(parser)
 

@@ -24,7 +24,7 @@ def greedy_search(
     active = np.arange(len(limits))  # the sentences still being written
     ids = np.full(len(limits), START_ID)
     while len(active):
-        ids = next_log_probs(stepper, ids, banned).argmax(axis=-1)
+        ids = likeliest(stepper.step(ids), banned)
         going_on = []
         for row, (sentence, token) in enumerate(zip(active.tolist(), ids.tolist(), strict=True)):
             if token != END_ID:
@@ -66,13 +66,11 @@ def beam_search(
     beams = np.full((len(limits), 1, 1), START_ID)  # (A, W, tokens so far)
     scores = np.zeros((len(limits), 1), np.float32)  # (A, W) log probabilities
     while len(active):
-        count, width, length = beams.shape
-        candidates = next_log_probs(stepper, beams[:, :, -1].ravel(), banned)  # (A * W, V)
-        candidates += scores.reshape(-1, 1)
-        chosen, scores = take_best(candidates.reshape(count, -1), beam_size)  # (A, W)
-        parents, tokens = np.divmod(chosen, candidates.shape[-1])
-        parent_rows = np.arange(count)[:, None] * width + parents
-        beams = np.dstack([beams.reshape(-1, length)[parent_rows], tokens])
+        length = beams.shape[2]
+        alive = scores > -np.inf  # the stepper has a row for each of these
+        logits = stepper.step(beams[alive, -1])  # (N, V)
+        parent_rows, tokens, scores = best_next(logits, alive, scores, beam_size, banned)  # (A, W)
+        beams = np.dstack([beams[alive][parent_rows], tokens])
 
         # Those that just ended compete for the best score, and leave the beam.
         finished = np.where(tokens == END_ID, scores / penalty[length], -np.inf)
@@ -82,25 +80,51 @@ def beam_search(
         scores[tokens == END_ID] = -np.inf
 
         # Log probabilities only fall, so no continuation can score more than `hope`.
-        limit = np.asarray(limits)[active]
-        hope = scores.max(axis=1) / penalty[limit]
-        going_on = (hope > best_score[active]) & (length < limit)
+        limit = np.asarray(limits)[active, None]
+        hope = scores / penalty[limit]  # (A, W)
+        hopeful = hope > best_score[active, None]
+        alive = hopeful & (length < limit)
+        going_on = alive.any(axis=1)
         if cut_short is not None:
-            cut_short += active[(hope > best_score[active]) & ~going_on].tolist()
+            cut_short += active[hopeful.any(axis=1) & ~going_on].tolist()
         for row in np.flatnonzero(~going_on & (best_score[active] == -np.inf)):
             best[active[row]] = beams[row, scores[row].argmax(), 1:].tolist()
+        scores[~alive] = -np.inf
         active, beams, scores = active[going_on], beams[going_on], scores[going_on]
-        stepper.reorder(parent_rows[going_on].ravel())
+        stepper.reorder(parent_rows[alive])
     return best
 
 
-def next_log_probs(stepper: Stepper, ids: Array, banned: Sequence[int]) -> Array:
-    """(N, V). The log softmax of the next token's logits, and -inf for banned tokens."""
-    logits = stepper.step(ids)
-    log_probs: Array = logits - row_max(logits)
-    log_probs -= np.log(row_sum(np.exp(log_probs)))
-    log_probs[:, list(banned)] = -np.inf
-    return log_probs
+def likeliest(logits: Array, banned: Sequence[int]) -> Array:
+    """Each row's best token that is not banned. Softmax keeps the order, so it is not needed."""
+    ids: Array = logits.argmax(axis=-1)
+    for row in np.flatnonzero(np.isin(ids, banned)):
+        allowed = np.delete(np.arange(logits.shape[-1]), banned)
+        ids[row] = allowed[logits[row, allowed].argmax()]
+    return ids
+
+
+def best_next(
+    logits: Array, alive: Array, scores: Array, count: int, banned: Sequence[int]
+) -> tuple[Array, Array, Array]:
+    """Each sentence's `count` likeliest ways to go on, as rows of `logits`, tokens and scores."""
+    rows = alive.cumsum().reshape(alive.shape) - 1  # (A, W)
+    # A token's log probability is its logit, less the log_sum_exp of its row.
+    start = scores - log_sum_exp(logits)[rows]  # (A, W)
+    candidates = logits[rows]  # (A, W, V)
+    candidates += start[..., None]
+    candidates[~alive] = candidates[..., list(banned)] = -np.inf
+    chosen, scores = take_best(candidates.reshape(len(rows), -1), count)
+    parents, tokens = np.divmod(chosen, logits.shape[-1])
+    return np.take_along_axis(rows, parents, axis=1), tokens, scores
+
+
+def log_sum_exp(logits: Array) -> Array:
+    """(N, V) -> (N,). With each row's peak taken out first, exp cannot overflow."""
+    peak = row_max(logits)
+    shifted = logits - peak
+    total: Array = peak + np.log(row_sum(np.exp(shifted, out=shifted)))
+    return total[:, 0]
 
 
 def take_best(candidates: Array, count: int) -> tuple[Array, Array]:

@@ -5,12 +5,16 @@ from typing import Protocol
 
 import numpy as np
 
-from numformer.core import Array, Layer
+from numformer.core import Array
+from numformer.decoding import cache
 from numformer.layers import look_ahead_mask, padding_mask
 from numformer.model import Transformer
 from numformer.model.stock import is_stock
 from numformer.recording import is_recorded
 from numformer.swap import in_eval_mode, replicate
+from numformer.text.padding import trimmed
+
+_ENCODER_TOKENS = 1024  # at a time, so that the arrays of a pass fit in the processor's cache
 
 
 class Stepper(Protocol):
@@ -36,8 +40,7 @@ class UncachedStepper:
         self.prefix = np.zeros((len(source_ids), 0), np.int64)
         self.memory: Array | None = None
         if is_stock(model) and not self.recorded:
-            source = self.model.source_input.forward(self.source_ids)
-            self.memory = self.model.encoder.forward(source, hide=padding_mask(self.source_ids))
+            self.memory = _encode(self.model, self.source_ids)
 
     def step(self, ids: Array) -> Array:
         self.prefix = np.column_stack([self.prefix, ids])
@@ -62,24 +65,24 @@ class UncachedStepper:
 class CachedStepper(UncachedStepper):
     """Runs the decoder on the newest token only, if the model is stock: see model/stock.py.
 
-    Earlier tokens cannot see later ones, so their keys and values never change. Wrapping the key
-    and value projections is enough to keep them; attention itself knows nothing of the cache.
+    Its `source_ids` and `memory` then have a row for each sentence, not for each translation.
     """
 
     def __init__(self, model: Transformer, source_ids: Array) -> None:
         super().__init__(model, source_ids)
-        self.caches: list[_Cache] = []
+        self.by_row: list[cache.Appending] = []
+        self.by_sentence: list[cache.ComputedOnce] = []
+        self.sharers: list[cache.SharingMemory] = []
+        self.sentence = np.arange(len(source_ids))  # that each row translates
         if self.memory is None:
             return
-        self.model.target_input.positions = _Counting(self.model.target_input.positions)
+        self.model.target_input.positions = cache.Counting(self.model.target_input.positions)
         for layer in self.model.decoder.layers:
-            for block, kind in [
-                (layer.self_attention, _Appending),
-                (layer.cross_attention, _ComputedOnce),
-            ]:
-                heads = vars(block.sublayer)["heads"]
-                heads.key, heads.value = kind(heads.key), kind(heads.value)
-                self.caches += [heads.key, heads.value]
+            cross = layer.cross_attention
+            self.by_row += cache.add_caches(layer.self_attention.sublayer, cache.Appending)
+            self.by_sentence += cache.add_caches(cross.sublayer, cache.ComputedOnce)
+            cross.sublayer = cache.SharingMemory(cross.sublayer, len(source_ids))
+            self.sharers.append(cross.sublayer)
 
     def step(self, ids: Array) -> Array:
         if self.memory is None:
@@ -91,47 +94,28 @@ class CachedStepper(UncachedStepper):
         return logits
 
     def reorder(self, rows: Array) -> None:
-        sources = self.source_ids
-        super().reorder(rows)
-        # Beams mostly change places within their own sentence, whose memory they all share.
-        same_sources = np.array_equal(sources, self.source_ids)
-        for cache in self.caches:
-            if cache.kept is not None and not (same_sources and isinstance(cache, _ComputedOnce)):
-                cache.kept = cache.kept[rows]
+        if self.memory is None:
+            super().reorder(rows)
+        elif not np.array_equal(np.arange(len(self.prefix))[rows], range(len(self.prefix))):
+            self.prefix = self.prefix[rows]
+            for kept in self.by_row:
+                kept.reorder(rows)
+            remaining, self.sentence = np.unique(self.sentence[rows], return_inverse=True)
+            seats = cache.seats_for(self.sentence)
+            for sharer in self.sharers:
+                sharer.seats = seats
+            if len(remaining) < len(self.memory):
+                self.source_ids, self.memory = self.source_ids[remaining], self.memory[remaining]
+                for shared in self.by_sentence:
+                    shared.reorder(remaining)
 
 
-class _Cache(Layer):
-    def __init__(self, projection: Layer) -> None:
-        self.projection = projection
-        self.kept: Array | None = None  # (N, K, D)
-
-
-class _Appending(_Cache):
-    """For self-attention: project the new token, and return it after all the earlier ones."""
-
-    def forward(self, x: Array) -> Array:
-        new = self.projection.forward(x)
-        self.kept = new if self.kept is None else np.concatenate([self.kept, new], axis=1)
-        return self.kept
-
-
-class _ComputedOnce(_Cache):
-    """For cross-attention: the memory is the same at every step, and so is its projection."""
-
-    def forward(self, memory: Array) -> Array:
-        if self.kept is None:
-            self.kept = self.projection.forward(memory)
-        return self.kept
-
-
-class _Counting(Layer):
-    """Gives each new token the next position, though it arrives alone."""
-
-    def __init__(self, positions: Layer) -> None:
-        self.positions = positions
-        self.count = 0
-
-    def forward(self, x: Array) -> Array:
-        y: Array = self.positions.forward(x, start=self.count)
-        self.count += 1
-        return y
+def _encode(model: Transformer, source_ids: Array) -> Array:
+    """The (B, S, D) memory, found for a few sentences at a time, and without needless padding."""
+    count, length = source_ids.shape
+    memories = []
+    for ids in np.array_split(source_ids, min(count, 1 + count * length // _ENCODER_TOKENS)):
+        ids = trimmed(ids)
+        memory = model.encoder.forward(model.source_input.forward(ids), hide=padding_mask(ids))
+        memories.append(np.pad(memory, [(0, 0), (0, length - ids.shape[1]), (0, 0)]))
+    return np.concatenate(memories)

@@ -14,3 +14,9 @@ def pad(sentences: Sequence[Sequence[int]]) -> Array:
     for row, sentence in zip(ids, sentences, strict=True):
         row[: len(sentence)] = sentence
     return ids
+
+
+def trimmed(ids: Array) -> Array:
+    """(B, T) without the last columns, if they are all padding. One column always stays."""
+    used = np.flatnonzero((ids != PAD_ID).any(axis=0))
+    return ids[:, : used.max(initial=0) + 1]

@@ -44,7 +44,7 @@ class Saved:
     tokenizer: Any = None
     run: dict[str, Any] | None = None  # a run's settings
     run_arrays: dict[str, Array] = field(default_factory=dict)
-    longest_target: int = 0  # in training, in tokens; 0 if that is not known
+    longest_target: int = 0  # in tokens, of those in training that far outgrew their source
     threads: int = 0  # that the run has had; likewise
 
 

@@ -27,6 +27,13 @@ def test_each_line_is_answered_before_the_next_in_utf8_in_any_locale():
     assert answers[2] == nf.load().translate(["A girl in a café."])[0] + "\n"
 
 
+@pytest.mark.parametrize("command", ["translate", "evaluate no-such-file", "attention Hello"])
+def test_a_beam_past_the_limit_is_refused_before_anything_is_read(command, capsys):
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--beam-size", "1001"])
+    assert "the limit is 1,000" in capsys.readouterr().err
+
+
 def test_a_line_that_is_too_long_gets_a_warning_and_one_line(capsys):
     assert main(["translate", "--beam-size", "1", "A dog. " * 200, "Two men."]) == 0
     out, err = capsys.readouterr()

@@ -63,7 +63,7 @@ def test_cached_logits_equal_uncached_through_reordering(choices):
     model, source = small_model(**choices), ragged_batch()[0]
     cached, uncached = CachedStepper(model, source), UncachedStepper(model, source)
     rng, rows = np.random.default_rng(0), len(source)
-    for next_rows in (7, 7, 3, 4, 1):
+    for next_rows in (7, 7, 3, 4, 9, 9, 2, 1):
         ids, order = rng.integers(1, 13, rows), rng.integers(rows, size=next_rows)
         assert_allclose(cached.step(ids), uncached.step(ids), atol=1e-12)
         cached.reorder(order)
@@ -89,3 +89,71 @@ def test_the_best_candidates_are_taken_in_order_however_many(count):
     columns, values = take_best(candidates.copy(), count)
     assert np.array_equal(columns, np.argsort(-candidates)[:, :count])
     assert np.array_equal(values, np.take_along_axis(candidates, columns, 1))
+
+
+def plain_beam_search(logits_after, limit, width, alpha):
+    """One sentence, in lists. It follows every beam to the limit, however hopeless."""
+    beams, finished = [(0.0, (START_ID,))], []
+    for length in range(1, limit + 1):
+        longer = []
+        for score, ids in beams:
+            logits = logits_after(ids)
+            log_probs = logits - np.log(np.exp(logits).sum())
+            longer += [(score + log_probs[t], (*ids, t)) for t in range(END_ID, len(logits))]
+        best = sorted(longer, reverse=True)[:width]
+        penalty = ((5 + length) / 6) ** alpha
+        finished += [(score / penalty, ids[:-1]) for score, ids in best if ids[-1] == END_ID]
+        beams = [(score, ids) for score, ids in best if ids[-1] != END_ID]
+    return list(max(finished or beams)[1][1:])
+
+
+@pytest.mark.parametrize("alpha", [0.0, 1.5, 3.0])
+@pytest.mark.parametrize("width", [2, 5, 20])
+def test_dropping_hopeless_beams_changes_no_translation(width, alpha):
+    def logits_after(prefix):
+        return 2 * np.random.default_rng(prefix).standard_normal(8)
+
+    seeds, limits = range(12), [3, 9, 12] * 4
+    stepper = TableStepper(logits_after)
+    stepper.prefixes = [(seed,) for seed in seeds]
+    assert beam_search(stepper, limits, width, length_penalty=alpha) == [
+        plain_beam_search(lambda ids, seed=seed: logits_after((seed, *ids)), limit, width, alpha)
+        for seed, limit in zip(seeds, limits, strict=True)
+    ]
+
+
+def test_a_beam_that_has_ended_or_cannot_win_is_not_computed():
+    table = {(1,): [0.5, 0.499, 0.001], (1, 3): [0.01, 0.5, 0.49]}  # END_ID, 3 and 4
+
+    def logits_after(prefix):
+        seen.append(prefix)
+        return np.log([1e-9, 1e-9, *table.get(prefix, [0.98, 0.01, 0.01])])
+
+    seen = []
+    assert beam_search(TableStepper(logits_after), [3], 3) == [[]]
+    assert seen == [(1,), (1, 3)]
+
+
+@pytest.mark.parametrize("search", [greedy_search, lambda s, limits: beam_search(s, limits, 3)])
+def test_the_logits_of_a_stepper_are_left_as_they_are(search):
+    logits = np.tile([9.0, 8, 1, 2, 0], (3, 1))
+    logits.flags.writeable = False
+    stepper = TableStepper(None)
+    stepper.step, stepper.reorder = lambda ids: logits[: len(ids)], lambda rows: None
+    assert set(search(stepper, [4])[0]) <= {3}
+
+
+def test_the_beams_of_a_sentence_share_the_keys_and_values_of_its_source():
+    model, source = small_model(), ragged_batch()[0]
+    stepper = CachedStepper(model, source)
+    stepper.step(np.ones(len(source), int))
+    stepper.reorder(np.repeat([3, 1], 50))
+    assert [len(cache.kept) for cache in stepper.by_sentence] == [2] * 4
+
+
+def test_many_sentences_are_encoded_in_parts_as_they_would_be_together():
+    model, rng = small_model(), np.random.default_rng(0)
+    source = rng.integers(3, 11, (400, 8)) * (np.arange(8) < np.arange(400)[:, None] // 45)
+    start = np.ones((400, 1), int)
+    wanted = model.eval().forward(source, start)[:, 0]
+    assert_allclose(CachedStepper(model, source).step(start[:, 0]), wanted, atol=1e-12)

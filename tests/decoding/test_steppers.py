@@ -49,7 +49,8 @@ def test_so_does_a_model_that_uses_one_layer_twice(stepper_class):
 def test_other_settings_do_not_cost_the_cache():
     model = small_model(dropout=0.2)
     model.decoder.layers[0].self_attention.sublayer.heads.num_heads = 2
-    assert len(assert_steps_as_forward_does(CachedStepper, model).caches) == 8
+    stepper = assert_steps_as_forward_does(CachedStepper, model)
+    assert len(stepper.by_row) == len(stepper.by_sentence) == 4
 
 
 @every_stepper

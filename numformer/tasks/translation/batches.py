@@ -28,7 +28,9 @@ class Corpus:
             ids = (tokenizer.encode(plainly_spaced(source)), tokenizer.encode(target))
             if max(map(len, ids)) < max_length:  # one place is kept for the end token
                 self.pairs.append(ids)
-        self.longest_target = max((len(target) for _, target in self.pairs), default=0)
+        # A translation may always be twice its source and a little more, so only longer ones count.
+        longer = [len(target) for source, target in self.pairs if len(target) > 2 * len(source) + 5]
+        self.longest_target = max(longer, default=0)
         self.lengths = np.array([max(map(len, ids)) + 1 for ids in self.pairs], dtype=int)
 
     def __len__(self) -> int:

@@ -1,5 +1,6 @@
 """Text in, text out."""
 
+import math
 import unicodedata
 import warnings
 from collections.abc import Iterable
@@ -16,7 +17,7 @@ from numformer.model.stock import is_stock
 from numformer.recording import is_recorded
 from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, START_ID
-from numformer.support.threads import in_threads
+from numformer.support.threads import core_count, in_threads
 from numformer.swap import replicate
 from numformer.tasks.translation.batches import plainly_spaced
 from numformer.text import Tokenizer
@@ -28,7 +29,8 @@ LENGTH_PENALTY = 1.5  # chosen on Multi30k's validation set; at 1, translations 
 # Every character of the training text has a token of its own, so output never needs the byte
 # tokens, and without them it is always well-formed.
 _BANNED = (*NEVER_WRITTEN, *BYTE_IDS)
-_TOKENS_PER_BATCH = 4096  # source tokens, times the beam
+MAX_BEAM_SIZE = 1000  # where one sentence of the packaged model takes about 400 MB
+_TOKENS_PER_BATCH = 6144  # source tokens, times the beam
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class AttentionMaps:
 
 
 class Translator:
-    """A model together with its tokenizer, and the most tokens that a training target had."""
+    """A model with its tokenizer. Even a short source may get `longest_target` tokens."""
 
     def __init__(self, model: Transformer, tokenizer: Tokenizer, *, longest_target: int = 0):
         self.model = model
@@ -125,8 +127,8 @@ class Translator:
     def _search(
         self, sources: list[list[int]], beam_size: int, length_penalty: float, cache: bool
     ) -> list[list[int]]:
-        if beam_size < 1:
-            raise InputError(f"the beam size must be at least 1, not {beam_size}")
+        if not 1 <= beam_size <= MAX_BEAM_SIZE:
+            raise InputError(f"the beam size must be from 1 to {MAX_BEAM_SIZE:,}, not {beam_size}")
         stepper_class = CachedStepper if cache else UncachedStepper
 
         cut_short: list[int] = []
@@ -146,14 +148,7 @@ class Translator:
 
         # Other layers may mix rows, read padding or keep state, so they get each sentence alone.
         together = len(sources) > 1 and is_stock(self.model) and not is_recorded(self.model)
-        batches: list[list[int]] = []  # indices of sentences of similar length
-        for index in sorted(range(len(sources)), key=lambda i: -len(sources[i])):
-            if sources[index] == [END_ID]:
-                continue
-            width = len(sources[batches[-1][0]]) * beam_size if batches else 0
-            if not (together and batches) or (len(batches[-1]) + 1) * width > _TOKENS_PER_BATCH:
-                batches.append([])
-            batches[-1].append(index)
+        batches = _batches(sources, _TOKENS_PER_BATCH // beam_size if together else 1)
         outputs: list[list[int]] = [[] for _ in sources]
         found = in_threads(search, batches) if together else map(search, batches)
         for batch, results in zip(batches, found, strict=True):
@@ -171,3 +166,17 @@ class Translator:
     def _limit(self, source: list[int]) -> int:
         """The most tokens to write, with the end token."""
         return min(max(2 * len(source), self.longest_target) + 10, self.model.config.max_length)
+
+
+def _batches(sources: list[list[int]], most_tokens: int) -> list[list[int]]:
+    """The indices of the sentences that are not blank, in groups of similar length."""
+    total = sum(map(len, sources))
+    if total > most_tokens * core_count():  # as many groups for each core, to finish together
+        most_tokens = total // (core_count() * math.ceil(total / most_tokens / core_count()))
+    batches: list[list[int]] = []
+    for index in sorted(range(len(sources)), key=lambda i: -len(sources[i])):
+        if sources[index] != [END_ID]:
+            if not batches or (len(batches[-1]) + 1) * len(sources[batches[-1][0]]) > most_tokens:
+                batches.append([])
+            batches[-1].append(index)
+    return batches

@@ -31,6 +31,12 @@ def test_the_decoder_reads_the_target_one_place_late_and_long_pairs_are_left_out
     ]
 
 
+def test_only_targets_that_outgrow_their_source_raise_the_limit_of_a_translation():
+    pairs = [("cat " * 29 + "cat", "Hund " * 39 + "Hund"), ("cat", "Hund " * 11 + "Hund")]
+    assert Corpus(pairs[:1], TOKENIZER, max_length=256).longest_target == 0
+    assert Corpus(pairs, TOKENIZER, max_length=256).longest_target == 12
+
+
 def test_a_source_with_two_translations_stays_on_one_side():
     pairs = PAIRS + [(source, target.upper()) for source, target in PAIRS]
     training, validation = hold_out(pairs, seed=0)

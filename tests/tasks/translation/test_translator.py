@@ -33,8 +33,9 @@ def test_blanks_keep_their_place_and_neither_batch_nor_cache_matters(packaged, b
 def test_misuse_is_explained(packaged):
     with pytest.raises(TypeError, match="list"):
         packaged.translate("A dog runs.")
-    with pytest.raises(ValueError, match="beam size"):
-        packaged.translate(SENTENCES, beam_size=0)
+    for beam_size in (0, 1001):
+        with pytest.raises(ValueError, match="beam size must be from 1 to 1,000"):
+            packaged.translate(SENTENCES, beam_size)
 
 
 def test_attention_maps_fit_their_labels(packaged):
