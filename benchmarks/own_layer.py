@@ -19,10 +19,10 @@ class OwnReLU(ReLU):
 
 
 def training(shape: str, own: bool):
-    model = nf.Transformer(config_of(shape), rng=0)
+    model = nf.Transformer(config_of(SHAPES[shape]), rng=0)
     nf.swap_layers(model, ReLU, OwnReLU if own else ReLU)
     trainer = nf.Trainer(model, nf.Adam(model.parameters(), 1e-4), 0.1)
-    (batch,) = random_batch(shape, *SHAPES[shape][-2:])
+    (batch,) = random_batch(SHAPES[shape])
     trainer.step(*batch)
     return lambda: [trainer.step(*batch) for _ in range(3)]
 

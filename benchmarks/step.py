@@ -10,18 +10,26 @@ import numpy as np
 import numformer as nf
 from benchmarks.contestants import Batch, Contestant
 
-# vocabulary, width, heads, feed-forward, layers in each stack, batch, length
+Shape = tuple[int, ...]  # vocabulary, width, heads, feed-forward, layers a stack, batch, length
 SHAPES = {
     "micro": (512, 64, 4, 128, 2, 64, 12),
     "tiny": (8000, 128, 4, 256, 4, 128, 16),
     "base": (10000, 512, 8, 2048, 6, 64, 16),
     "odd": (3001, 192, 6, 500, 3, 37, 29),
 }
-CASES = [*SHAPES, "multi30k", "batch-sizes", "lengths"]
+CASES = [*SHAPES, "random", "multi30k", "batch-sizes", "lengths"]
 
 
-def config_of(shape: str) -> nf.TransformerConfig:
-    vocabulary, width, heads, d_ff, layers, _, _ = SHAPES[shape]
+def random_shape(rng: np.random.Generator) -> Shape:
+    """Each size is drawn by itself, evenly on a log scale, from the range of `SHAPES`."""
+    sizes = np.log([*SHAPES.values()])
+    drawn = np.exp(rng.uniform(sizes.min(axis=0), sizes.max(axis=0))).round().astype(int).tolist()
+    vocabulary, width, heads, *rest = drawn
+    return vocabulary, width - width % heads, heads, *rest
+
+
+def config_of(shape: Shape) -> nf.TransformerConfig:
+    vocabulary, width, heads, d_ff, layers, _, _ = shape
     return nf.TransformerConfig(
         source_vocab_size=vocabulary,
         target_vocab_size=vocabulary,
@@ -36,8 +44,8 @@ def config_of(shape: str) -> nf.TransformerConfig:
     )
 
 
-def random_batch(shape: str, *size: int) -> list[Batch]:
-    return [np.random.default_rng(0).integers(3, SHAPES[shape][0], (3, *size))]
+def random_batch(shape: Shape) -> list[Batch]:
+    return [np.random.default_rng(0).integers(3, shape[0], (3, *shape[-2:]))]
 
 
 def multi30k_batches(folder: str | None) -> list[Batch]:
@@ -52,29 +60,31 @@ def multi30k_batches(folder: str | None) -> list[Batch]:
     return [corpus.batch(rows) for rows in corpus.plan(2048, np.random.default_rng(0))[:6]]
 
 
-def contests(case: str, folder: str | None) -> Iterator[tuple[str, str, list[Batch], list[str]]]:
+def contests(
+    case: str, folder: str | None, seed: int
+) -> Iterator[tuple[str, Shape, list[Batch], list[str]]]:
     """Each is a label, a shape, the batches, and the ways in which PyTorch is run."""
+    tiny, rng = SHAPES["tiny"], np.random.default_rng(seed)
     if case in SHAPES:
-        yield case, case, random_batch(case, *SHAPES[case][-2:]), ["eager", "compiled"]
+        yield case, SHAPES[case], random_batch(SHAPES[case]), ["eager", "compiled"]
+    elif case == "random":
+        for shape in (random_shape(rng) for _ in range(3)):
+            yield (
+                "{}, {}, {}, {}, {}, {} x {}".format(*shape),
+                shape,
+                random_batch(shape),
+                ["eager"],
+            )
     elif case == "multi30k":
-        yield (
-            "tiny, Multi30k",
-            "tiny",
-            multi30k_batches(folder),
-            ["eager", "compiled for any shape"],
-        )
+        yield "tiny, Multi30k", tiny, multi30k_batches(folder), ["eager", "compiled for any shape"]
     else:
         sizes = {
             "batch-sizes": [(8, 16), (32, 16), (512, 16)],
             "lengths": [(8, 32), (8, 64), (8, 128), (8, 256), (8, 512)],
         }
         for batch, length in sizes[case]:
-            yield (
-                f"tiny, {batch} x {length}",
-                "tiny",
-                random_batch("tiny", batch, length),
-                ["eager"],
-            )
+            shape = (*tiny[:-2], batch, length)
+            yield f"tiny, {batch} x {length}", shape, random_batch(shape), ["eager"]
 
 
 def step_flops(config: nf.TransformerConfig, batch: Batch) -> float:
@@ -98,7 +108,7 @@ def blas_flops_per_second(size: int = 2048) -> float:
     return 2 * size**3 / min(seconds)
 
 
-def compare(shape: str, batches: list[Batch], modes: list[str], rounds: int) -> str:
+def compare(shape: Shape, batches: list[Batch], modes: list[str], rounds: int) -> str:
     config = config_of(shape)
     field = {name: Contestant(name, config, batches) for name in ["numformer", *modes]}
     times: dict[str, list[float]] = {name: [] for name in field}
@@ -130,6 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)} (all)")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=0, help="of the three random shapes")
     parser.add_argument("--eager-only", action="store_true", help="skip torch.compile")
     parser.add_argument("--data", help="a folder with Multi30k's files (default: download)")
     args = parser.parse_args()
@@ -141,7 +152,7 @@ def main() -> None:
         "| Share of BLAS, GFLOP/s | numformer, MB | PyTorch, MB |\n" + "| --- " * 8 + "|"
     )
     for case in args.cases or CASES:
-        for label, shape, batches, modes in contests(case, args.data):
+        for label, shape, batches, modes in contests(case, args.data, args.seed):
             modes = modes[:1] if args.eager_only else modes
             print(f"| {label} | {compare(shape, batches, modes, args.rounds)} |", flush=True)
 

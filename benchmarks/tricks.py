@@ -10,9 +10,9 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
 from unittest.mock import patch
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 import numformer as nf
@@ -20,6 +20,8 @@ from benchmarks.step import SHAPES, config_of, random_batch
 from numformer.layers.sums import as_rows
 from numformer.model import stock
 from numformer.training import shards, worker
+
+PAIRS = {"micro": 150, "tiny": 30}  # of steps
 
 
 def linear_forward(self, x):
@@ -35,7 +37,9 @@ def in_every_layer(**functions):
 
 
 WITHOUT = {
+    "nothing, as a control": [],
     "a shard for each thread": [(shards, "useful_shards", lambda *_: 1)],
+    "passes that fit the processor's cache": [(worker, "MIN_TOKENS", 10**9)],
     "logits a few rows at a time": [(worker, "MIN_LOGIT_ROWS", 10**9)],
     "2-D products in Linear.forward": [
         (nf.Linear, "forward", linear_forward),
@@ -44,10 +48,9 @@ WITHOUT = {
     "the sums of `sums.py`": in_every_layer(
         row_sum=lambda x: x.sum(-1, keepdims=True),
         row_max=lambda x: x.max(-1, keepdims=True),
-        row_dot=lambda a, b: (a * b).sum(-1, keepdims=True),
         column_sum=lambda x: as_rows(x).sum(0),
-        column_dot=lambda a, b: as_rows(a * b).sum(0),
     ),
+    "`np.add.at` in one dimension": in_every_layer(add_at=np.add.at),
     "16-bit dropout draws": in_every_layer(
         draw_keep=lambda rng, shape, rate: rng.random(shape) >= rate
     ),
@@ -55,23 +58,27 @@ WITHOUT = {
 
 
 def step_of(shape: str, count: int | None = None):
-    model = nf.Transformer(config_of(shape), rng=0)
+    model = nf.Transformer(config_of(SHAPES[shape]), rng=0)
     trainer = nf.Trainer(model, nf.Adam(model.parameters(), 1e-4), 0.1, shards=count)
-    (batch,) = random_batch(shape, *SHAPES[shape][-2:])
+    (batch,) = random_batch(SHAPES[shape])
     return lambda: trainer.step(*batch)
 
 
 def seconds(step, replacements=()) -> float:
-    time.sleep(0.1)  # lets BLAS's threads stop spinning
     with ExitStack() as stack:
         for replacement in replacements:
             stack.enter_context(patch.object(*replacement))
-        step()  # the Trainer may have to make its replicas again
-        start, steps = time.perf_counter(), 0
-        while time.perf_counter() - start < 0.25:
-            step()
-            steps += 1
-        return (time.perf_counter() - start) / steps
+        start = time.perf_counter()
+        step()
+        return time.perf_counter() - start
+
+
+def worth(shape: str, replacements: list, pairs: int) -> str:
+    """The median ratio of single steps, taken in pairs, and about two of its standard errors."""
+    usual, plain = step_of(shape), step_of(shape)
+    ratios = [seconds(plain, replacements) / seconds(usual) for _ in range(pairs + 2)][2:]
+    low, middle, high = np.percentile(ratios, [25, 50, 75])
+    return f"{middle:.3f} ± {1.86 * (high - low) / pairs**0.5:.3f}"
 
 
 def shares_by_file(shape: str) -> str:
@@ -93,19 +100,11 @@ def shares_by_file(shape: str) -> str:
 
 
 def main() -> None:
-    steps = {shape: step_of(shape) for shape in ("micro", "tiny")}
     print("| Time without it | micro | tiny |\n| --- | --- | --- |")
     for trick, replacements in WITHOUT.items():
-        cells = []
-        for step in steps.values():
-            seconds(step, replacements)
-            ratios = []
-            for _ in range(7):
-                usual = seconds(step)
-                ratios.append(seconds(step, replacements) / usual)
-            cells.append(f"{median(ratios):.2f}")
+        cells = [worth(shape, replacements, pairs) for shape, pairs in PAIRS.items()]
         print(f"| {trick} | {' | '.join(cells)} |", flush=True)
-    for shape in steps:
+    for shape in PAIRS:
         print(f"\n{shape}: {shares_by_file(shape)}")
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, Seed
+from numformer.layers.sums import add_at
 from numformer.support.checks import check_ids, check_sizes, check_upstream
 
 
@@ -26,7 +27,7 @@ class Embedding(Layer):
         (ids,) = self.recall()
         check_upstream(d_y, ids.shape + self.weight.value.shape[1:])
         # A token that occurs twice must get both gradients, and `grad[ids] += d` keeps only one.
-        np.add.at(self.weight.grad, ids, d_y * self.scale)
+        add_at(self.weight.grad, ids, d_y * self.scale)
 
 
 def random_table(rows: int, d_model: int, rng: Seed) -> Parameter:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter
-from numformer.layers.sums import column_dot, column_sum, row_dot, row_mean
+from numformer.layers.sums import column_sum, row_mean
 from numformer.support.checks import check_sizes, check_upstream, check_width
 
 
@@ -19,7 +19,7 @@ class LayerNorm(Layer):
     def forward(self, x: Array) -> Array:
         check_width(x, len(self.gain.value))
         centred = x - row_mean(x)  # (..., D)
-        variance = row_dot(centred, centred) / x.shape[-1]  # (..., 1)
+        variance = row_mean(centred * centred)  # (..., 1)
         inverse_std = 1 / np.sqrt(variance + self.eps)
         normed = np.multiply(centred, inverse_std, out=centred)  # reuses centred's memory
         self.remember(normed, inverse_std)
@@ -31,11 +31,11 @@ class LayerNorm(Layer):
         normed, inverse_std = self.recall()
         check_upstream(d_y, normed.shape)
         self.bias.grad += column_sum(d_y)  # (D,)
-        self.gain.grad += column_dot(d_y, normed)  # (D,)
+        self.gain.grad += column_sum(d_y * normed)  # (D,)
         d_normed = d_y * self.gain.value  # (..., D)
         # x reaches `normed` by three roads: directly, through the mean, and through the variance.
         via_mean = row_mean(d_normed)  # (..., 1)
-        via_variance = normed * (row_dot(d_normed, normed) / normed.shape[-1])  # (..., D)
+        via_variance = normed * row_mean(d_normed * normed)  # (..., D)
         d_x: Array = np.subtract(d_normed, via_mean, out=d_normed)
         d_x -= via_variance
         d_x *= inverse_std

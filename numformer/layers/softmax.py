@@ -3,7 +3,7 @@
 import numpy as np
 
 from numformer.core import Array, Layer
-from numformer.layers.sums import row_dot, row_max, row_sum
+from numformer.layers.sums import row_max, row_sum
 from numformer.support.checks import check_arrays, check_hide, check_upstream
 
 
@@ -28,6 +28,6 @@ class Softmax(Layer):
         (y,) = self.recall()
         check_upstream(np.asarray(d_y), y.shape)
         # dy_j/dx_i = y_j * ([i == j] - y_i), so d_x_i = y_i * (d_y_i - sum_j d_y_j * y_j).
-        d_x: Array = d_y - row_dot(d_y, y)
+        d_x: Array = d_y - row_sum(d_y * y)
         d_x *= y  # hidden places have y = 0, so they need no mask here
         return d_x

@@ -29,12 +29,6 @@ def row_mean(x: Array) -> Array:
     return row_sum(x) / float(x.shape[-1])
 
 
-def row_dot(a: Array, b: Array) -> Array:
-    """`(a * b).sum(axis=-1, keepdims=True)`"""
-    dots: Array = np.einsum("...i,...i->...", a, b)
-    return dots[..., None]
-
-
 def row_max(x: Array) -> Array:
     """`x.max(axis=-1, keepdims=True)`"""
     rows = as_rows(x)
@@ -51,10 +45,13 @@ def column_sum(x: Array) -> Array:
     return sums
 
 
-def column_dot(a: Array, b: Array) -> Array:
-    """`as_rows(a * b).sum(axis=0)`"""
-    dots: Array = np.einsum("ni,ni->i", as_rows(a), as_rows(b))
-    return dots
+def add_at(table: Array, ids: Array, rows: Array) -> None:
+    """`np.add.at(table, ids, rows)`"""
+    if table.flags.c_contiguous:  # then it can be seen as 1-D, for which NumPy has a fast loop
+        width = table.shape[1]
+        ids = (ids.reshape(-1, 1).astype(int) * width + np.arange(width)).ravel()
+        table, rows = table.ravel(), rows.ravel()
+    np.add.at(table, ids, rows)
 
 
 @lru_cache(maxsize=64)

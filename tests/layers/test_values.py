@@ -77,17 +77,27 @@ def test_unsafe_masks_are_refused(hide, message):
 @settings(deadline=None, derandomize=True)
 @given(st.lists(st.integers(1, 4), max_size=3), st.integers(1, 80))
 def test_fast_sums_equal_the_plain_ones(leading, width):
-    a, b = np.random.default_rng(0).standard_normal((2, *leading, width))
+    a = np.random.default_rng(0).standard_normal((*leading, width))
     for fast, plain in [
         (sums.row_sum(a), a.sum(-1, keepdims=True)),
         (sums.row_mean(a), a.mean(-1, keepdims=True)),
         (sums.row_max(a), a.max(-1, keepdims=True)),
-        (sums.row_dot(a, b), (a * b).sum(-1, keepdims=True)),
         (sums.column_sum(a), a.reshape(-1, width).sum(0)),
-        (sums.column_dot(a, b), (a * b).reshape(-1, width).sum(0)),
     ]:
         assert fast.shape == plain.shape
         assert_allclose(fast, plain, atol=1e-12)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(), (0,), (9,), (3, 40)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.uint64])
+def test_add_at_equals_numpys_for_any_layout_and_type_of_id(order, shape, dtype):
+    rng = np.random.default_rng(0)
+    ids, rows = rng.integers(90, 100, shape, dtype), rng.normal(size=(*shape, 7))
+    ours, numpys = np.ones((100, 7), order=order), np.ones((100, 7))
+    sums.add_at(ours, ids, rows)
+    np.add.at(numpys, ids, rows)
+    assert np.array_equal(ours, numpys)
 
 
 @pytest.mark.parametrize("ignore_id, rows", [(None, [0, 1, 2]), (2, [0, 1]), (-100, [0, 1])])
