@@ -45,6 +45,6 @@ class Adam(Optimizer):
         # The formula above, with the corrections moved onto scalars to save passes over memory.
         change = mean / (np.sqrt(mean_square) + self.eps * root_bias)
         change *= self.lr * root_bias / mean_bias
-        if self.weight_decay:
+        if self.weight_decay and parameter not in self.undecayed:
             parameter.value *= 1 - self.lr * self.weight_decay
         parameter.value -= change

@@ -7,6 +7,7 @@ import numpy as np
 
 from numformer.core import Array, Parameter
 from numformer.optim.adam import Adam
+from numformer.support.checks import check_sizes
 
 
 class Muon(Adam):
@@ -23,9 +24,13 @@ class Muon(Adam):
         lr: float = 1e-3,
         momentum: float = 0.95,
         weight_decay: float = 0.0,
+        *,
+        newton_schulz_steps: int = 5,
     ) -> None:
+        check_sizes(newton_schulz_steps=newton_schulz_steps)
         super().__init__(parameters, lr, weight_decay=weight_decay)
         self.momentum = momentum
+        self.newton_schulz_steps = newton_schulz_steps
         self.matrices = set(matrices)
         for matrix in self.matrices:
             if matrix.value.ndim != 2 or matrix not in self.state:
@@ -39,19 +44,24 @@ class Muon(Adam):
         (velocity,) = self.state[parameter]
         velocity *= self.momentum
         velocity += parameter.grad
-        direction = orthogonalize(parameter.grad + self.momentum * velocity)  # Nesterov's form
+        ahead = parameter.grad + self.momentum * velocity  # Nesterov's form
+        direction = orthogonalize(ahead, self.newton_schulz_steps)
         # This scale makes the step about as large as Adam's, so one learning rate serves both.
         scale = 0.2 * math.sqrt(max(direction.shape))
-        parameter.value *= 1 - self.lr * self.weight_decay
+        if parameter not in self.undecayed:
+            parameter.value *= 1 - self.lr * self.weight_decay
         parameter.value -= self.lr * scale * direction
 
 
-def orthogonalize(matrix: Array) -> Array:
-    """Bring all singular values close to 1 and keep the singular vectors, without an SVD."""
+def orthogonalize(matrix: Array, steps: int = 5) -> Array:
+    """Bring the singular values close to 1 and keep the singular vectors, without an SVD.
+
+    A small one grows 3.4 times in each step, so with fewer steps the faintest stay faint.
+    """
     if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalize(matrix.T).T  # x @ x.T below should be the smaller square
+        return orthogonalize(matrix.T, steps).T  # x @ x.T below should be the smaller square
     x: Array = matrix / (float(np.linalg.norm(matrix)) + 1e-12)  # no singular value is above 1
-    for _ in range(5):
+    for _ in range(steps):
         # Newton-Schulz: turns each singular value s into 3.4445 s - 4.7750 s^3 + 2.0315 s^5.
         gram = x @ x.T
         x = 3.4445 * x + (2.0315 * (gram @ gram) - 4.7750 * gram) @ x

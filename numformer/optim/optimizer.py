@@ -1,6 +1,6 @@
 """What all optimisers have in common."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from numformer.swap import is_library_class
 class Optimizer:
     """Turns gradients into changes of the weights. A subclass writes `update`.
 
-    A schedule works by setting `lr` before each step.
+    A schedule works by setting `lr` before each step. Weight decay spares what is in `undecayed`.
     """
+
+    undecayed: Container[Parameter] = frozenset()
 
     def __init__(self, parameters: Iterable[Parameter], lr: float, buffers: int) -> None:
         if callable(parameters):  # the model, or its method

@@ -24,5 +24,6 @@ class SGD(Optimizer):
         (velocity,) = self.state[parameter]
         velocity *= self.momentum
         velocity += parameter.grad
-        parameter.value *= 1 - self.lr * self.weight_decay
+        if parameter not in self.undecayed:
+            parameter.value *= 1 - self.lr * self.weight_decay
         parameter.value -= self.lr * velocity

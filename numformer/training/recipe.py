@@ -12,6 +12,8 @@ from numformer.support.checks import check_fractions, check_sizes
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """A saved run that lacks a setting is given its default, so a default must never change."""
+
     batch_tokens: int
     default_epochs: int  # when no budget is given
     optimizer: str = "muon"  # or "adam" or "sgd"
@@ -19,6 +21,8 @@ class Recipe:
     learning_rate: float = 0.006
     warmup_steps: int = 150
     weight_decay: float = 0.0
+    decay_vectors: bool = True  # False spares the biases and LayerNorm's gains
+    newton_schulz_steps: int = 5  # of Muon
     label_smoothing: float = 0.1
     clip_norm: float = 1.0
 
@@ -27,6 +31,7 @@ class Recipe:
             batch_tokens=self.batch_tokens,
             default_epochs=self.default_epochs,
             warmup_steps=self.warmup_steps,
+            newton_schulz_steps=self.newton_schulz_steps,
         )
         check_fractions(label_smoothing=self.label_smoothing)
         for name in ("learning_rate", "weight_decay"):
@@ -44,13 +49,20 @@ class Recipe:
         return asdict(self)
 
     def optimizer_for(self, model: Layer) -> Optimizer:
+        optimizer = self._optimizer_of_its_kind(model)
+        if not self.decay_vectors:
+            optimizer.undecayed = {p for p in optimizer.parameters if p.value.ndim < 2}
+        return optimizer
+
+    def _optimizer_of_its_kind(self, model: Layer) -> Optimizer:
         parameters, rate, decay = model.parameters(), self.learning_rate, self.weight_decay
         if self.optimizer == "muon":
             # A table's rows are used one by one, so it is no matrix in Muon's sense.
             kinds = (Embedding, LearnedPositions, OutputProjection)
             tables = [layer.weight for _, layer in named_layers(model) if isinstance(layer, kinds)]
             matrices = [p for p in parameters if p.value.ndim == 2 and p not in tables]
-            return Muon(parameters, matrices, rate, weight_decay=decay)
+            steps = self.newton_schulz_steps
+            return Muon(parameters, matrices, rate, weight_decay=decay, newton_schulz_steps=steps)
         if self.optimizer == "adam":
             return Adam(parameters, rate, weight_decay=decay)
         return SGD(parameters, rate, momentum=0.9, weight_decay=decay)

@@ -27,6 +27,24 @@ def test_adams_first_step_is_lr_whatever_the_gradient_and_decay_is_decoupled():
     assert_allclose(parameter.value, [0.85, 1.05, 0.95], atol=1e-7)
 
 
+@pytest.mark.parametrize("kind", [nf.SGD, nf.Adam, lambda ps, **kw: Muon(ps, ps, **kw)])
+def test_decay_spares_the_undecayed(kind):
+    spared, decayed = (with_gradient([[1.0, 2.0]], 0.0) for _ in range(2))
+    optimizer = kind([spared, decayed], lr=0.1, weight_decay=0.5)
+    optimizer.undecayed = {spared}
+    optimizer.step()
+    assert_allclose([spared.value, decayed.value], [[[1, 2]], [[0.95, 1.9]]])
+
+
+@pytest.mark.parametrize("shape", [(2, 5), (5, 2)])
+def test_each_newton_schulz_step_lifts_a_faint_direction_by_the_same_factor(shape):
+    for steps in (1, 3):
+        matrix = with_gradient(np.zeros(shape), np.eye(*shape))
+        matrix.grad[1, 1] = 1e-5
+        Muon([matrix], [matrix], lr=1.0, newton_schulz_steps=steps).step()
+        assert matrix.value[1, 1] == pytest.approx(-0.2 * 5**0.5 * 1e-5 * 3.4445**steps)
+
+
 def test_large_parameters_are_each_updated_once_by_the_threads():
     parameters = [with_gradient(np.zeros(20_000 + size), 1.0) for size in range(7)]
     nf.SGD(parameters, lr=1.0).step()

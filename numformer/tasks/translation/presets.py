@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, get_type_hints
 
-from numformer.model import TransformerConfig
+from numformer.model import Transformer, TransformerConfig
 from numformer.support.errors import InputError
 from numformer.tasks.translation.batches import Pairs
 from numformer.training.recipe import Recipe
+from numformer.weights.model_file import check_size
 
 _MODEL_SETTINGS = [f.name for f in fields(TransformerConfig) if "vocab" not in f.name]
 
@@ -17,17 +18,30 @@ _MODEL_SETTINGS = [f.name for f in fields(TransformerConfig) if "vocab" not in f
 class Preset(Recipe):
     model: Mapping[str, Any] = field(default_factory=dict)  # arguments of TransformerConfig
     merges: int  # of the tokenizer
+    embedding_start: float = 1.0  # the length of an untrained token's vector
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.merges < 0:
             raise ValueError(f"merges must be 0 or more, not {self.merges}")
+        if not 0 < self.embedding_start < math.inf:
+            raise ValueError(f"embedding_start must be above 0, not {self.embedding_start}")
         self.config(vocab_size=1)
 
     def config(self, vocab_size: int) -> TransformerConfig:
         return TransformerConfig(
             source_vocab_size=vocab_size, target_vocab_size=vocab_size, **self.model
         )
+
+    def untrained_model(self, vocab_size: int, seed: int) -> Transformer:
+        config = self.config(vocab_size)
+        check_size(config)
+        model = Transformer(config, rng=seed)
+        # A rare token is seldom updated, so what it is given at random stays with it as noise.
+        inputs = model.source_input.embedding, model.target_input.embedding
+        for table in {*(layer.weight for layer in inputs), model.output.weight}:
+            table.value *= self.embedding_start
+        return model
 
     def settings(self) -> dict[str, Any]:
         config = self.config(vocab_size=1)
@@ -97,19 +111,25 @@ PRESETS = {
     ),
     # The most that ten minutes can learn from a few ten thousand pairs.
     "laptop": Preset(
-        model=_pre_norm(128, 256, layers=(3, 2), dropout=0.15),
+        model=_pre_norm(128, 256, layers=(3, 2), dropout=0.1),
         merges=3700,
         batch_tokens=2048,
         default_epochs=14,
-        weight_decay=0.05,
+        weight_decay=0.25,
+        decay_vectors=False,
+        newton_schulz_steps=3,
+        embedding_start=0.3,
     ),
     # For an hour or two. The packaged model is this one.
     "small": Preset(
-        model=_pre_norm(128, 384, layers=(4, 3), dropout=0.3) | {"attention_dropout": 0.1},
+        model=_pre_norm(128, 384, layers=(4, 3), dropout=0.15) | {"attention_dropout": 0.1},
         merges=5000,
         batch_tokens=3072,
         default_epochs=60,
-        weight_decay=0.1,
+        weight_decay=0.3,
+        decay_vectors=False,
+        newton_schulz_steps=3,
+        embedding_start=0.3,
     ),
     # The paper's base model and schedule. Only the vocabulary and the batches are smaller.
     "base": Preset(
@@ -140,9 +160,12 @@ def recipe_for(preset: str, num_pairs: int) -> Preset:
         return recipe.changed(default_epochs=min(max(round(300_000 / num_pairs), 1), 400))
     if preset != DEFAULT_PRESET:
         return recipe
-    # More text needs fewer passes over it. The preset itself was tuned on 29,000 pairs.
-    epochs = round(recipe.default_epochs * math.sqrt(29_000 / num_pairs))
-    recipe = recipe.changed(default_epochs=min(max(epochs, 2), 100))
+    # More text needs fewer passes, and is less soon memorised. The preset is for 29,000 pairs.
+    scarcity = math.sqrt(29_000 / num_pairs)
+    recipe = recipe.changed(
+        default_epochs=min(max(round(recipe.default_epochs * scarcity), 2), 100),
+        weight_decay=round(recipe.weight_decay * min(scarcity, 1), 3),
+    )
     if num_pairs < 10_000:  # too little to learn rare tokens from, and quickly memorised
         merges = min(recipe.merges, max(num_pairs // 2, 200))
         return recipe.changed(merges=merges, batch_tokens=1024, dropout=0.3)

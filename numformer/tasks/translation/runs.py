@@ -48,12 +48,11 @@ def start(request: Request) -> Run:
     recipe = recipe_for(preset, len(request.pairs)).changed(**request.settings)
     texts = (text for pair in request.split(seed)[0] for text in pair)
     tokenizer = Tokenizer.learn(texts, recipe.merges)
-    config = recipe.config(len(tokenizer))
-    model_file.check_size(config)
+    model = recipe.untrained_model(len(tokenizer), seed)
     budget = request.budget or Budget("epochs", recipe.default_epochs)
-    shards = useful_shards(recipe.batch_tokens, config.d_model)
+    shards = useful_shards(recipe.batch_tokens, model.config.d_model)
     plan = Plan(preset, recipe, budget, seed, shards, request.fingerprints())
-    return _run(plan, request, Transformer(config, rng=seed), tokenizer)
+    return _run(plan, request, model, tokenizer)
 
 
 def resume(request: Request, folder: RunFolder) -> Run:

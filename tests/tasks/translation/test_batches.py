@@ -50,6 +50,34 @@ def test_the_default_preset_fits_itself_to_the_corpus():
     assert usual.settings() == PRESETS["laptop"].settings()
     assert few.default_epochs > usual.default_epochs > many.default_epochs
     assert few.merges < usual.merges and few.model["dropout"] > usual.model["dropout"]
+    assert few.weight_decay == usual.weight_decay > many.weight_decay
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_embedding_start_scales_each_table_once_and_nothing_else(tied):
+    toy = PRESETS["toy"].changed(tie_embeddings=tied)
+    usual, quiet = (toy.changed(embedding_start=x).untrained_model(50, 0) for x in (1.0, 0.25))
+    for name, weights in usual.state_dict().items():
+        factor = 0.25 if name.endswith("embedding.weight") or name == "output.weight" else 1
+        assert np.array_equal(quiet.state_dict()[name], factor * weights)
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adam", "sgd"])
+@pytest.mark.parametrize("decay_vectors", [True, False])
+def test_decay_vectors_decides_whether_the_gains_shrink(optimizer, decay_vectors):
+    recipe = PRESETS["small"].changed(optimizer=optimizer, decay_vectors=decay_vectors)
+    model = recipe.changed(d_model=8).untrained_model(50, 0)
+    before = model.state_dict()
+    recipe.optimizer_for(model).step()  # the gradients are 0, so only decay moves anything
+    shrunk = [name for name, now in model.state_dict().items() if (now != before[name]).any()]
+    assert "source_input.embedding.weight" in shrunk
+    assert ("encoder.norm.gain" in shrunk) == decay_vectors
+
+
+def test_the_presets_ask_muon_for_their_own_number_of_steps():
+    for name, steps in [("toy", 5), ("laptop", 3)]:
+        model = PRESETS[name].untrained_model(50, 0)
+        assert PRESETS[name].optimizer_for(model).newton_schulz_steps == steps
 
 
 def test_base_is_the_papers_size():
@@ -58,7 +86,16 @@ def test_base_is_the_papers_size():
 
 
 @pytest.mark.parametrize(
-    "name, value", [("dropuot", "0.1"), ("dropout", "high"), ("num_heads", "7"), ("optimizer", "x")]
+    "name, value",
+    [
+        ("dropuot", "0.1"),
+        ("dropout", "high"),
+        ("num_heads", "7"),
+        ("optimizer", "x"),
+        ("embedding_start", "0"),
+        ("newton_schulz_steps", "0"),
+        ("decay_vectors", "maybe"),
+    ],
 )
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(InputError, match=name):
