@@ -20,7 +20,7 @@ class Cache(Layer):
 
     def reorder(self, rows: Array) -> None:
         if self.kept is not None:
-            self.kept = self.kept[rows]
+            self.kept = self.kept.take(rows, axis=0)
 
 
 class Appending(Cache):

@@ -67,10 +67,9 @@ def beam_search(
     scores = np.zeros((len(limits), 1), np.float32)  # (A, W) log probabilities
     while len(active):
         length = beams.shape[2]
-        alive = scores > -np.inf  # the stepper has a row for each of these
-        logits = stepper.step(beams[alive, -1])  # (N, V)
-        parent_rows, tokens, scores = best_next(logits, alive, scores, beam_size, banned)  # (A, W)
-        beams = np.dstack([beams[alive][parent_rows], tokens])
+        living = beams[scores > -np.inf]  # (N, length): the stepper has a row for each of these
+        parents, tokens, scores = best_next(stepper, living[:, -1], scores, beam_size, banned)
+        beams = np.dstack([living[parents], tokens])
 
         # Those that just ended compete for the best score, and leave the beam.
         finished = np.where(tokens == END_ID, scores / penalty[length], -np.inf)
@@ -91,7 +90,7 @@ def beam_search(
             best[active[row]] = beams[row, scores[row].argmax(), 1:].tolist()
         scores[~alive] = -np.inf
         active, beams, scores = active[going_on], beams[going_on], scores[going_on]
-        stepper.reorder(parent_rows[alive])
+        stepper.reorder(parents[alive])
     return best
 
 
@@ -105,40 +104,29 @@ def likeliest(logits: Array, banned: Sequence[int]) -> Array:
 
 
 def best_next(
-    logits: Array, alive: Array, scores: Array, count: int, banned: Sequence[int]
-) -> tuple[Array, Array, Array]:
-    """Each sentence's `count` likeliest ways to go on, as rows of `logits`, tokens and scores."""
-    rows = alive.cumsum().reshape(alive.shape) - 1  # (A, W)
-    # A token's log probability is its logit, less the log_sum_exp of its row.
-    start = scores - log_sum_exp(logits)[rows]  # (A, W)
-    candidates = logits[rows]  # (A, W, V)
-    candidates += start[..., None]
-    candidates[~alive] = candidates[..., list(banned)] = -np.inf
-    chosen, scores = take_best(candidates.reshape(len(rows), -1), count)
-    parents, tokens = np.divmod(chosen, logits.shape[-1])
-    return np.take_along_axis(rows, parents, axis=1), tokens, scores
+    stepper: Stepper, ids: Array, scores: Array, count: int, banned: Sequence[int]
+) -> tuple[Array, ...]:
+    """Each sentence's `count` likeliest ways to go on, as the stepper's rows, tokens and scores.
 
+    Every beam offers its best token. The best offer is taken, and that beam makes its next.
+    """
+    alive = scores > -np.inf  # (A, W)
+    rows = alive.cumsum().reshape(alive.shape) - 1
+    rows = np.where(alive, rows, rows[:, -1:])  # any row of its own sentence does for a dead beam
+    logits = stepper.step(ids)  # (N, V)
+    logits = logits - row_max(logits)  # a copy, in which tokens can be struck out
+    # A token's log probability is its logit less this logarithm, which is taken off the scores.
+    scores = scores - np.log(row_sum(np.exp(logits)))[rows, 0]
+    logits[:, list(banned)] = -np.inf
 
-def log_sum_exp(logits: Array) -> Array:
-    """(N, V) -> (N,). With each row's peak taken out first, exp cannot overflow."""
-    peak = row_max(logits)
-    shifted = logits - peak
-    total: Array = peak + np.log(row_sum(np.exp(shifted, out=shifted)))
-    return total[:, 0]
-
-
-def take_best(candidates: Array, count: int) -> tuple[Array, Array]:
-    """The columns and values of each row's `count` largest entries, which may be struck out."""
-    count = min(count, candidates.shape[1])
-    if count > 16:  # each pass below reads all the candidates, so many passes cost too much
-        best = np.sort(np.argpartition(candidates, -count, axis=1)[:, -count:], axis=1)
-        order = np.argsort(-np.take_along_axis(candidates, best, 1), axis=1, kind="stable")
-        best = np.take_along_axis(best, order, 1)
-        return best, np.take_along_axis(candidates, best, 1)
-    rows = np.arange(len(candidates))
-    columns, values = [], []
-    for _ in range(count):  # for a few, far faster than sorting
-        columns.append(candidates.argmax(axis=1))
-        values.append(candidates[rows, columns[-1]])
-        candidates[rows, columns[-1]] = -np.inf
-    return np.column_stack(columns), np.column_stack(values)
+    tokens = logits.argmax(axis=1)  # (N,)
+    offers = scores + logits[rows, tokens[rows]]  # (A, W)
+    taken, sentences = [], np.arange(len(scores))
+    for _ in range(min(count, logits.size)):
+        beam = sentences, offers.argmax(axis=1)
+        row = rows[beam]  # (A,)
+        taken.append((row, tokens[row], offers[beam]))
+        logits[row, tokens[row]] = -np.inf
+        tokens[row] = logits[row].argmax(axis=1)
+        offers[beam] = scores[beam] + logits[row, tokens[row]]
+    return tuple(map(np.column_stack, zip(*taken, strict=True)))

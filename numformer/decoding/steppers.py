@@ -96,18 +96,21 @@ class CachedStepper(UncachedStepper):
     def reorder(self, rows: Array) -> None:
         if self.memory is None:
             super().reorder(rows)
-        elif not np.array_equal(np.arange(len(self.prefix))[rows], range(len(self.prefix))):
-            self.prefix = self.prefix[rows]
-            for kept in self.by_row:
-                kept.reorder(rows)
-            remaining, self.sentence = np.unique(self.sentence[rows], return_inverse=True)
-            seats = cache.seats_for(self.sentence)
-            for sharer in self.sharers:
-                sharer.seats = seats
-            if len(remaining) < len(self.memory):
-                self.source_ids, self.memory = self.source_ids[remaining], self.memory[remaining]
-                for shared in self.by_sentence:
-                    shared.reorder(remaining)
+            return
+        before = np.arange(len(self.prefix))
+        if np.array_equal(rows := before[rows], before):
+            return
+        self.prefix = self.prefix[rows]
+        for own in self.by_row:
+            own.reorder(rows)
+        remaining, self.sentence = np.unique(self.sentence[rows], return_inverse=True)
+        seats = cache.seats_for(self.sentence)
+        for sharer in self.sharers:
+            sharer.seats = seats
+        if len(remaining) < len(self.memory):
+            self.source_ids, self.memory = self.source_ids[remaining], self.memory[remaining]
+            for shared in self.by_sentence:
+                shared.reorder(remaining)
 
 
 def _encode(model: Transformer, source_ids: Array) -> Array:

@@ -12,11 +12,11 @@ from numformer.layers import CrossEntropy
 from numformer.model import Transformer
 from numformer.model.stock import is_stock, runs_library_code
 from numformer.optim import Optimizer, clip_gradients
+from numformer.support.allocator import keep_freed_memory
 from numformer.support.arguments import accepts, as_input, leaves
 from numformer.support.checks import check_sizes, check_upstream
 from numformer.support.special_tokens import PAD_ID, Assumed
 from numformer.swap import in_eval_mode, swapped_attributes
-from numformer.training.allocator import keep_freed_memory
 from numformer.training.shards import Shards, dropout_generator
 
 _BATCH_NAMES = ("source_ids", "decoder_input_ids", "target_ids")

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
-from numformer.decoding.search import take_best
 from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
 from tests.builders import ragged_batch, small_model
 
@@ -83,12 +82,16 @@ def test_cache_batch_and_padding_do_not_change_the_translation(seed):
     assert greedy == beam_search(UncachedStepper(model, source), limits, 1)
 
 
-@pytest.mark.parametrize("count", [3, 16, 17, 60, 99])
-def test_the_best_candidates_are_taken_in_order_however_many(count):
-    candidates = np.random.default_rng(0).normal(size=(4, 60))
-    columns, values = take_best(candidates.copy(), count)
-    assert np.array_equal(columns, np.argsort(-candidates)[:, :count])
-    assert np.array_equal(values, np.take_along_axis(candidates, columns, 1))
+def test_a_sentence_that_runs_out_of_tokens_takes_none_from_its_neighbour():
+    def logits_after(prefix):
+        if prefix[0] == 0:
+            return 2 * np.random.default_rng(prefix).standard_normal(6)
+        return np.array([0, 0, 1, 0.5, -np.inf, -np.inf])  # its best ends, and one other is left
+
+    stepper, alone = TableStepper(logits_after), TableStepper(logits_after)
+    stepper.prefixes, alone.prefixes = [(0,), (1,)], [(0,)]
+    together = beam_search(stepper, [9, 9], 4, length_penalty=3)
+    assert together[:1] == beam_search(alone, [9], 4, length_penalty=3)
 
 
 def plain_beam_search(logits_after, limit, width, alpha):

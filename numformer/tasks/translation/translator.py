@@ -15,6 +15,7 @@ from numformer.decoding.search import NEVER_WRITTEN
 from numformer.model import Transformer
 from numformer.model.stock import is_stock
 from numformer.recording import is_recorded
+from numformer.support.allocator import keep_freed_memory
 from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, START_ID
 from numformer.support.threads import core_count, in_threads
@@ -30,7 +31,7 @@ LENGTH_PENALTY = 1.5  # chosen on Multi30k's validation set; at 1, translations 
 # tokens, and without them it is always well-formed.
 _BANNED = (*NEVER_WRITTEN, *BYTE_IDS)
 MAX_BEAM_SIZE = 1000  # where one sentence of the packaged model takes about 400 MB
-_TOKENS_PER_BATCH = 6144  # source tokens, times the beam
+_TOKENS_PER_BATCH = 12_288  # a source token counts once, and once more for each beam
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,9 @@ class Translator:
 
         # Other layers may mix rows, read padding or keep state, so they get each sentence alone.
         together = len(sources) > 1 and is_stock(self.model) and not is_recorded(self.model)
-        batches = _batches(sources, _TOKENS_PER_BATCH // beam_size if together else 1)
+        batches = _batches(sources, _TOKENS_PER_BATCH // (1 + beam_size) if together else 1)
+        if together and len(batches) > 1:
+            keep_freed_memory()
         outputs: list[list[int]] = [[] for _ in sources]
         found = in_threads(search, batches) if together else map(search, batches)
         for batch, results in zip(batches, found, strict=True):

@@ -9,10 +9,10 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # option numbers from
 
 @cache
 def keep_freed_memory() -> None:
-    """Ask Linux's allocator not to hand memory back to the system after every backward pass.
+    """Ask Linux's allocator not to hand memory back to the system after every step.
 
-    Each step frees its activations, and the next needs as much again. Fetching those pages anew
-    is slow, above all for a small model. On other systems this does nothing.
+    Each step, of training or of a search, frees its activations, and the next needs as much again.
+    Fetching those pages anew is slow, above all for a small model. Elsewhere this does nothing.
     """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_MMAP_THRESHOLD, 32 * 2**20)  # arrays up to this size come from the heap
