@@ -1,6 +1,5 @@
 """Text in, text out."""
 
-import math
 import unicodedata
 import warnings
 from collections.abc import Iterable
@@ -18,7 +17,7 @@ from numformer.recording import is_recorded
 from numformer.support.allocator import keep_freed_memory
 from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, START_ID
-from numformer.support.threads import core_count, in_threads
+from numformer.support.threads import in_threads
 from numformer.swap import replicate
 from numformer.tasks.translation.batches import plainly_spaced
 from numformer.text import Tokenizer
@@ -30,7 +29,7 @@ LENGTH_PENALTY = 1.5  # chosen on Multi30k's validation set; at 1, translations 
 # Every character of the training text has a token of its own, so output never needs the byte
 # tokens, and without them it is always well-formed.
 _BANNED = (*NEVER_WRITTEN, *BYTE_IDS)
-MAX_BEAM_SIZE = 1000  # where one sentence of the packaged model takes about 400 MB
+MAX_BEAM_SIZE = 1000  # where one sentence of the packaged model takes about 200 MB
 _TOKENS_PER_BATCH = 12_288  # a source token counts once, and once more for each beam
 
 
@@ -173,9 +172,6 @@ class Translator:
 
 def _batches(sources: list[list[int]], most_tokens: int) -> list[list[int]]:
     """The indices of the sentences that are not blank, in groups of similar length."""
-    total = sum(map(len, sources))
-    if total > most_tokens * core_count():  # as many groups for each core, to finish together
-        most_tokens = total // (core_count() * math.ceil(total / most_tokens / core_count()))
     batches: list[list[int]] = []
     for index in sorted(range(len(sources)), key=lambda i: -len(sources[i])):
         if sources[index] != [END_ID]:
