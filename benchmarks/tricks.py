@@ -1,6 +1,7 @@
 """What each speed trick is worth, and where the time goes: python -m benchmarks.tricks
 
 Each trick is replaced by the plain NumPy that it stands for, and timed in turn with the real step.
+All but the shards are timed on one thread, where the noise is least.
 """
 
 import cProfile
@@ -13,15 +14,15 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import numformer as nf
 from benchmarks.step import SHAPES, config_of, random_batch
 from numformer.layers.sums import as_rows
 from numformer.model import stock
+from numformer.support.threads import using_threads
 from numformer.training import shards, worker
 
-PAIRS = {"micro": 150, "tiny": 30}  # of steps
+PAIRS = {"micro": 100, "tiny": 15}  # of steps
 
 
 def linear_forward(self, x):
@@ -36,9 +37,9 @@ def in_every_layer(**functions):
     ]
 
 
+ONE_SHARD = [(shards, "useful_shards", lambda *_: 1)]
 WITHOUT = {
     "nothing, as a control": [],
-    "a shard for each thread": [(shards, "useful_shards", lambda *_: 1)],
     "passes that fit the processor's cache": [(worker, "MIN_TOKENS", 10**9)],
     "logits a few rows at a time": [(worker, "MIN_LOGIT_ROWS", 10**9)],
     "2-D products in Linear.forward": [
@@ -57,14 +58,15 @@ WITHOUT = {
 }
 
 
-def step_of(shape: str, count: int | None = None):
+def step_of(shape: str):
     model = nf.Transformer(config_of(SHAPES[shape]), rng=0)
-    trainer = nf.Trainer(model, nf.Adam(model.parameters(), 1e-4), 0.1, shards=count)
+    trainer = nf.Trainer(model, nf.Adam(model.parameters(), 1e-4), 0.1)
     (batch,) = random_batch(SHAPES[shape])
     return lambda: trainer.step(*batch)
 
 
-def seconds(step, replacements=()) -> float:
+def seconds(step, replacements: list, pause: float) -> float:
+    time.sleep(pause)  # lets BLAS's threads stop spinning
     with ExitStack() as stack:
         for replacement in replacements:
             stack.enter_context(patch.object(*replacement))
@@ -73,21 +75,22 @@ def seconds(step, replacements=()) -> float:
         return time.perf_counter() - start
 
 
-def worth(shape: str, replacements: list, pairs: int) -> str:
+def worth(shape: str, replacements: list, pairs: int, pause: float = 0) -> str:
     """The median ratio of single steps, taken in pairs, and about two of its standard errors."""
     usual, plain = step_of(shape), step_of(shape)
-    ratios = [seconds(plain, replacements) / seconds(usual) for _ in range(pairs + 2)][2:]
-    low, middle, high = np.percentile(ratios, [25, 50, 75])
+    ratios = [
+        seconds(plain, replacements, pause) / seconds(usual, [], pause) for _ in range(pairs + 2)
+    ]
+    low, middle, high = np.percentile(ratios[2:], [25, 50, 75])
     return f"{middle:.3f} ± {1.86 * (high - low) / pairs**0.5:.3f}"
 
 
 def shares_by_file(shape: str) -> str:
-    """One thread's time, by the file in which it is spent."""
-    step, profile = step_of(shape, count=2), cProfile.Profile()
-    with patch("numformer.support.threads.core_count", lambda: 1), threadpool_limits(1):
-        step()
-        for _ in range(3):
-            profile.runcall(step)
+    """A step's time, by the file in which it is spent."""
+    step, profile = step_of(shape), cProfile.Profile()
+    step()
+    for _ in range(3):
+        profile.runcall(step)
     totals = Counter()
     for (file, _, _), (_, _, own, _, callers) in pstats.Stats(profile).stats.items():
         if "numformer" in Path(file).parts[-3:]:
@@ -101,11 +104,14 @@ def shares_by_file(shape: str) -> str:
 
 def main() -> None:
     print("| Time without it | micro | tiny |\n| --- | --- | --- |")
-    for trick, replacements in WITHOUT.items():
-        cells = [worth(shape, replacements, pairs) for shape, pairs in PAIRS.items()]
-        print(f"| {trick} | {' | '.join(cells)} |", flush=True)
-    for shape in PAIRS:
-        print(f"\n{shape}: {shares_by_file(shape)}")
+    cells = [worth(shape, ONE_SHARD, 20, pause=0.15) for shape in PAIRS]
+    print(f"| a shard for each thread | {' | '.join(cells)} |")
+    with using_threads(1):
+        for trick, replacements in WITHOUT.items():
+            cells = [worth(shape, replacements, pairs) for shape, pairs in PAIRS.items()]
+            print(f"| {trick} | {' | '.join(cells)} |", flush=True)
+        for shape in PAIRS:
+            print(f"\n{shape}: {shares_by_file(shape)}")
 
 
 if __name__ == "__main__":
