@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from numformer.core import Array, Layer
+from numformer.layers.attention import transpose
 
 ROOM = 4  # tokens. With more, the cache grows less often, and a beam copies more that is empty.
 
@@ -16,7 +17,7 @@ ROOM = 4  # tokens. With more, the cache grows less often, and a beam copies mor
 class Cache(Layer):
     def __init__(self, projection: Layer) -> None:
         self.projection = projection
-        self.kept: Array | None = None  # (N, K, D)
+        self.kept: Array | None = None
 
     def reorder(self, rows: Array) -> None:
         if self.kept is not None:
@@ -35,7 +36,7 @@ class Appending(Cache):
             self.kept = room if self.kept is None else np.concatenate([self.kept, room], axis=1)
         self.kept[:, self.length] = new[:, 0]
         self.length += 1
-        return self.kept[:, : self.length]
+        return self.kept[:, : self.length]  # (N, K, D)
 
 
 class ComputedOnce(Cache):
@@ -43,8 +44,9 @@ class ComputedOnce(Cache):
 
     def forward(self, memory: Array) -> Array:
         if self.kept is None:
-            self.kept = self.projection.forward(memory)
-        return self.kept
+            # Stored as (B, D, S), where each head's numbers lie together and are quicker to read.
+            self.kept = transpose(self.projection.forward(memory)).copy()
+        return transpose(self.kept)
 
 
 class Counting(Layer):

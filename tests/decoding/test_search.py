@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
+from numformer.decoding.search import best_next
 from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
 from tests.builders import ragged_batch, small_model
 
@@ -83,15 +84,13 @@ def test_cache_batch_and_padding_do_not_change_the_translation(seed):
 
 
 def test_a_sentence_that_runs_out_of_tokens_takes_none_from_its_neighbour():
-    def logits_after(prefix):
-        if prefix[0] == 0:
-            return 2 * np.random.default_rng(prefix).standard_normal(6)
-        return np.array([0, 0, 1, 0.5, -np.inf, -np.inf])  # its best ends, and one other is left
-
-    stepper, alone = TableStepper(logits_after), TableStepper(logits_after)
-    stepper.prefixes, alone.prefixes = [(0,), (1,)], [(0,)]
-    together = beam_search(stepper, [9, 9], 4, length_penalty=3)
-    assert together[:1] == beam_search(alone, [9], 4, length_penalty=3)
+    logits = np.array([[0, 0, 4, 3, 2, 1], [0, 0, 1, -np.inf, -np.inf, -np.inf]])
+    stepper = TableStepper(lambda prefix: logits[prefix[0]])
+    stepper.prefixes = [(0,), (1,)]
+    scores = np.array([[0, -np.inf], [-np.inf, 0]])  # each sentence has one dead beam
+    rows, tokens, _ = best_next(stepper, np.array([3, 3]), scores, 4, banned=[0, 1])
+    assert tokens[0].tolist() == [2, 3, 4, 5]
+    assert rows.tolist() == [[0] * 4, [1] * 4]
 
 
 def plain_beam_search(logits_after, limit, width, alpha):

@@ -1,5 +1,6 @@
 """Text in, text out."""
 
+import math
 import unicodedata
 import warnings
 from collections.abc import Iterable
@@ -171,11 +172,20 @@ class Translator:
 
 
 def _batches(sources: list[list[int]], most_tokens: int) -> list[list[int]]:
-    """The indices of the sentences that are not blank, in groups of similar length."""
+    """The indices of the sentences that are not blank, in groups of similar length.
+
+    None has over `most_tokens` with its padding, unless one sentence alone has. As far as that
+    allows, they are equal in work and even in number, so that two threads finish together.
+    """
+    lengths = {index: len(ids) for index, ids in enumerate(sources) if ids != [END_ID]}
+    total = sum(lengths.values())
+    count = 2 * math.ceil(total / most_tokens / 2) if total > most_tokens else 1
     batches: list[list[int]] = []
-    for index in sorted(range(len(sources)), key=lambda i: -len(sources[i])):
-        if sources[index] != [END_ID]:
-            if not batches or (len(batches[-1]) + 1) * len(sources[batches[-1][0]]) > most_tokens:
-                batches.append([])
-            batches[-1].append(index)
+    dealt = 0
+    for index in sorted(lengths, key=lambda i: -lengths[i]):
+        has_its_share = dealt * count >= total * len(batches)
+        if has_its_share or (len(batches[-1]) + 1) * lengths[batches[-1][0]] > most_tokens:
+            batches.append([])
+        batches[-1].append(index)
+        dealt += lengths[index]
     return batches

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import numformer as nf
 from numformer import layers
 from numformer.tasks.loading import PACKAGED_MODEL
+from numformer.tasks.translation.translator import _batches
 from numformer.text import Tokenizer
 from numformer.text.tokenizer import BYTE_IDS
 from tests.builders import small_model
@@ -28,6 +31,20 @@ def test_blanks_keep_their_place_and_neither_batch_nor_cache_matters(packaged, b
     assert [bool(line) for line in together] == [True, False, True, False, True]
     assert together == [packaged.translate([s], beam_size, cache=False)[0] for s in SENTENCES]
     assert packaged.translate(SENTENCES * 40, beam_size) == together * 40
+
+
+@given(st.lists(st.integers(0, 40), max_size=60), st.integers(1, 300))
+def test_batches_hold_each_sentence_once_and_fit_with_their_padding(lengths, most):
+    sources = [[9] * length + [2] for length in lengths]
+    batches = _batches(sources, most)
+    assert sorted(index for batch in batches for index in batch) == np.flatnonzero(lengths).tolist()
+    for batch in batches:
+        assert len(batch) == 1 or len(batch) * max(len(sources[i]) for i in batch) <= most
+
+
+@pytest.mark.parametrize(("count", "sizes"), [(10, [10]), (12, [6, 6]), (24, [6, 6, 6, 6])])
+def test_batches_share_the_work_evenly_between_two_threads(count, sizes):
+    assert [len(batch) for batch in _batches([[9, 2]] * count, 20)] == sizes
 
 
 def test_misuse_is_explained(packaged):
