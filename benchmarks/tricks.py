@@ -40,7 +40,7 @@ def in_every_layer(**functions):
 ONE_SHARD = [(shards, "useful_shards", lambda *_: 1)]
 WITHOUT = {
     "nothing, as a control": [],
-    "passes that fit the processor's cache": [(worker, "MIN_TOKENS", 10**9)],
+    "a shard in several passes": [(worker, "MIN_TOKENS", 10**9)],
     "logits a few rows at a time": [(worker, "MIN_LOGIT_ROWS", 10**9)],
     "2-D products in Linear.forward": [
         (nf.Linear, "forward", linear_forward),
