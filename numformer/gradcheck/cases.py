@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from numformer.core import Layer
-from numformer.gradcheck.check import check_gradients
+from numformer.gradcheck.check import check, check_gradients
 from numformer.gradcheck.function import check_function
+from numformer.gradcheck.replay.plan import Plan
 from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
+from numformer.support.objects import is_holder
 from numformer.support.tracebacks import describe_in_layer
 
 _EXAMPLE = "def cases(): yield MyLayer(), x"
@@ -23,8 +25,8 @@ class Case(NamedTuple):
     inputs: tuple[Any, ...]
     options: dict[str, Any]
 
-    def check(self) -> Report:
-        return check_gradients(self.layer, *self.inputs, **self.options)
+    def check(self, *, read_source: bool = True) -> Report:
+        return check(type(self.layer).__name__, *self, Plan(), read_source=read_source)
 
 
 def case(layer: Layer, *inputs: Any, **options: Any) -> Case:
@@ -34,16 +36,20 @@ def case(layer: Layer, *inputs: Any, **options: Any) -> Case:
 def check_file(path: Path) -> Iterator[Report]:
     """Run a Python file, and check each tuple that its `cases()` yields.
 
-    A tuple is `(layer, *inputs)` or `(function, gradient, *inputs)`, and may end in a dict of
-    keyword options.
+    A tuple holds the arguments of `check_gradients` or of `check_function`. A dict at its end
+    holds their keyword options, so a last input that is a dict needs a `{}` after it.
     """
     folder = str(path.resolve().parent)
     sys.path.insert(0, folder)  # as `python FILE` would, so that it can import its neighbours
     try:
         for subject, *arguments in _read_cases(path):
-            options = arguments.pop() if arguments and isinstance(arguments[-1], dict) else {}
-            check = check_gradients if isinstance(subject, Layer) else check_function
-            yield check(subject, *arguments, **options)
+            is_function = not is_holder(subject) or (
+                callable(subject) and callable(arguments[0]) and not isinstance(subject, Layer)
+            )
+            options = arguments.pop() if isinstance(arguments[-1], dict) else {}
+            yield (check_function if is_function else check_gradients)(
+                subject, *arguments, **options
+            )
     finally:
         sys.path.remove(folder)
 
@@ -66,7 +72,7 @@ def _read_cases(path: Path) -> list[tuple[Any, ...]]:
     for number, each in enumerate(cases, start=1):
         if not _is_case(each):
             raise InputError(
-                f"case {number} of {path} must be a tuple of a Layer instance and its inputs, "
+                f"case {number} of {path} must be a tuple of a layer instance and its inputs, "
                 f"as in `{_EXAMPLE}`, or of a function, its gradient and their inputs"
             )
     return cases
@@ -75,4 +81,4 @@ def _read_cases(path: Path) -> list[tuple[Any, ...]]:
 def _is_case(case: object) -> bool:
     if not isinstance(case, tuple) or len(case) < 2:
         return False
-    return isinstance(case[0], Layer) or (callable(case[0]) and callable(case[1]))
+    return not isinstance(case[0], type) and (is_holder(case[0]) or callable(case[0]))

@@ -8,41 +8,50 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import Array, Layer, named_layers
+from numformer.core import Array, named_layers
 from numformer.gradcheck.explain.blind_spots import blind_spots
-from numformer.gradcheck.explain.diagnose import diagnose
-from numformer.gradcheck.explain.evidence import Diagnosis, listed
+from numformer.gradcheck.explain.diagnose import Explanation
 from numformer.gradcheck.explain.locate import Culprit, find_culprits, trace_wiring
-from numformer.gradcheck.measure.gradients import (
-    Measurement,
-    look_closer,
-    measure_gradients,
-)
+from numformer.gradcheck.explain.sentences import Diagnosis
+from numformer.gradcheck.measure.gradients import Measurement, look_closer, measure_gradients
+from numformer.gradcheck.replay.calling import parameters_of
 from numformer.gradcheck.replay.passes import Replay
+from numformer.gradcheck.replay.plan import Plan, Unrepeatable
 from numformer.gradcheck.replay.rewind import random_state_kept, unseeded_generators_seeded
+from numformer.gradcheck.replay.weights import move_off_start
 from numformer.gradcheck.report import Report
 from numformer.support.arguments import copied
-from numformer.support.errors import InputError
+from numformer.support.errors import InputError, listed
+from numformer.support.objects import is_holder, reachable
 
 _SEED = 2718281828  # fixed, so that a report can be reproduced, and unlikely to be the user's own
 
 
-def check_gradients(layer: Layer, /, *inputs: Any, **options: Any) -> Report:
+def check_gradients(layer: Any, /, *inputs: Any, **options: Any) -> Report:
     """Compare `layer.backward` with finite differences of `layer.forward(*inputs, **options)`.
 
-    The work is done in float64 on a copy: the layer, the inputs and all random generators are left
-    as they were. Print the report to read it, or ask for its `.passed`.
+    `layer` is any object. The work is done in float64 on a copy: the layer, the inputs and all
+    random generators are left as they were. Print the report to read it, or ask for its `.passed`.
+
+    Two options are the checker's own, unless forward has a parameter of that name.
+    `methods=("fprop", "bprop")` names the two methods. `pairing={"W": "dW", "mask": None}` says
+    which array is whose gradient, where what the report assumed is not what was meant.
     """
-    if not isinstance(layer, Layer):
+    if isinstance(layer, type) or not is_holder(layer):
         found = f"the class {layer.__name__}" if isinstance(layer, type) else type(layer).__name__
         raise InputError(
-            f"check_gradients needs an instance of a Layer subclass, not {found}. "
-            "For a plain function there is check_function."
+            "check_gradients needs an instance of a Layer, or another object with forward and "
+            f"backward, not {found}. For a plain function there is check_function."
         )
-    return _check(layer, inputs, options, seeded=False)
+    methods = own_option("methods", getattr(layer, "forward", None), options)
+    forward, backward = methods = _two_methods(layer, methods)
+    said = [f"The two passes are `{forward}` and `{backward}`."] * (methods != Plan().methods)
+    pairing = own_option("pairing", getattr(layer, forward), options) or {}
+    plan = Plan(methods, pairing, assumed=tuple(said))
+    return check(type(layer).__name__, layer, inputs, options, plan)
 
 
-def assert_gradients(layer: Layer, /, *inputs: Any, **options: Any) -> None:
+def assert_gradients(layer: Any, /, *inputs: Any, **options: Any) -> None:
     """`check_gradients` for a test: a failure raises AssertionError, with the whole report."""
     __tracebackhide__ = True  # pytest then points at the test, not at this function
     report = check_gradients(layer, *inputs, **options)
@@ -50,25 +59,78 @@ def assert_gradients(layer: Layer, /, *inputs: Any, **options: Any) -> None:
         raise AssertionError(str(report))
 
 
-def _check(layer: Layer, inputs: Sequence[Any], options: Mapping[str, Any], seeded: bool) -> Report:
+def own_option(name: str, forward: Any, options: dict[str, Any]) -> Any:
+    """Take an option that is meant for the checker out of those that are meant for forward."""
+    return None if name in parameters_of(forward) else options.pop(name, None)
+
+
+def _two_methods(layer: object, given: Any) -> tuple[str, str]:
+    names = [name for name in dir(layer) if not name.startswith("_") or name == "__call__"]
+    names = [
+        name
+        for name in names
+        if callable(
+            getattr(
+                type(layer), name, vars(layer).get(name) if hasattr(layer, "__dict__") else None
+            )
+        )
+    ]
+
+    def only(usual: str, *parts: str) -> str | None:
+        found = [[name for name in names if part in name.lower()] for part in parts]
+        return (
+            usual if usual in names else next((each[0] for each in found if len(each) == 1), None)
+        )
+
+    methods = given or (only("forward", "forward", "__call__"), only("backward", "back"))
+    if (
+        isinstance(methods, str)
+        or len(methods) != 2
+        or not all(callable(getattr(layer, str(name), None)) for name in methods)
+    ):
+        raise InputError(
+            f"say which two methods of {type(layer).__name__} are its passes, as in "
+            f"methods=('fprop', 'bprop'). It has {', '.join(names) or 'none'}."
+        )
+    return str(methods[0]), str(methods[1])
+
+
+def check(
+    name: str,
+    layer: Any,
+    inputs: Sequence[Any],
+    options: Mapping[str, Any],
+    plan: Plan,
+    *,
+    read_source: bool = True,
+    seeded: bool = False,
+) -> Report:
+    """Without `read_source`, the report says nothing of lines, and so gives no answer away."""
     rng = np.random.default_rng(_SEED)
     with _contained((layer, inputs, options), seeded):
-        replay = Replay(layer, inputs, options)
-        replay.move_parameters(rng)
+        replay = Replay(layer, inputs, options, plan)
+        for tensor in replay.weights:
+            move_off_start(tensor.value, rng)
         result = measure_gradients(replay, rng)
-        circumstance: list[str] = []
+        notes = list(_conventions(result))
         for note, variation in _variations(result, rng) if result.passed else []:
             if not variation.passed:
-                result, circumstance = variation, [note]
+                result, notes = variation, [note, *notes]
                 break
         if result.passed:
-            report = Report(type(layer).__name__, True, notes=tuple(blind_spots(result)))
+            report = Report(name, True, notes=(*notes, *blind_spots(result)))
         else:
-            report = replace(_investigate(result, rng), notes=tuple(circumstance))
+            report = replace(_investigate(result, rng, read_source), name=name, notes=tuple(notes))
         rows = tuple(comparison.row() for comparison in result.comparisons)
-    if not (result.repeatable or seeded):
-        return _check(layer, inputs, options, seeded=True)
-    return replace(report, rows=rows, _sweep=partial(_sweep, result, seeded))
+    if isinstance(result.exception, Unrepeatable) and not seeded:
+        return check(name, layer, inputs, options, plan, read_source=read_source, seeded=True)
+    return replace(
+        report,
+        rows=rows,
+        unchecked=replay.plan.unchecked,
+        assumed=replay.plan.assumed,
+        _sweep=partial(_sweep, result, seeded),
+    )
 
 
 @contextmanager
@@ -77,10 +139,27 @@ def _contained(root: object, seeded: bool) -> Iterator[None]:
         yield
 
 
+def _conventions(result: Measurement) -> Iterator[str]:
+    """What would fail an nf.Layer, though it makes no gradient wrong."""
+    habits = [f"{who} changes {what} in place" for who, what in result.first.modified[:3]]
+    if result.overwritten:
+        habits.append(f"backward overwrites the gradient of {listed(result.overwritten)}")
+    if result.first.reshaped:
+        habits.append(f"the gradient of {listed(result.first.reshaped)} has other axes of size 1")
+    if habits and not result.replay.is_strict:
+        text = f"Against numformer's conventions, but no fault in itself: {'; '.join(habits)}."
+        may_matter = result.failures and result.first.modified
+        yield text + (
+            " A line that reads such an array later gets the new values." if may_matter else ""
+        )
+    if names := [t.name for t in result.replay.weights if result.replay.is_strict and t.place]:
+        yield f"An optimiser will pass over {listed(names)}: it trains only an nf.Parameter."
+
+
 def _variations(result: Measurement, rng: np.random.Generator) -> Iterator[tuple[str, Measurement]]:
     """Further measurements of a layer that passed, each with a note for if it should fail."""
     replay = result.replay
-    checked = [tensor.name for tensor in result.first.gradients if tensor.parameter is None]
+    checked = [tensor.name for tensor in result.first.gradients if not tensor.is_weight]
 
     def attempt(prepare: Callable[[Replay], object]) -> Measurement:
         variant = replay.fresh_copy()
@@ -91,7 +170,7 @@ def _variations(result: Measurement, rng: np.random.Generator) -> Iterator[tuple
                 return outcome
         return result
 
-    if not all(layer.training for _, layer in named_layers(replay.layer)):
+    if replay.is_strict and not all(layer.training for _, layer in named_layers(replay.layer)):
         note = "The layer was in eval mode, and passed in it. This report is for training mode."
         yield note, attempt(lambda variant: variant.layer.train())
     if any(comparison.on_kink.any() for comparison in result.comparisons):
@@ -101,14 +180,18 @@ def _variations(result: Measurement, rng: np.random.Generator) -> Iterator[tuple
     def use_once(variant: Replay) -> None:
         earlier = replay.fresh_copy()
         earlier.move_inputs(checked, rng)
-        variant.layer.forward(*earlier.current_inputs(), **earlier.options)
-        variant.layer.backward(*copied(replay.arguments))
+        lists = [(held, len(held)) for held in reachable(variant.roots) if isinstance(held, list)]
+        given = earlier.current_inputs()
+        variant.backward(given, variant.forward(*given), copied(replay.arguments))
+        for held, length in lists if not replay.is_strict else []:
+            del held[length:]  # a record of calls, which the user's training loop clears
+        variant.find_weights()  # backward may have replaced them
 
     note = "The first pass is right, and this is the second: something is left over between calls."
     yield note, attempt(use_once)
 
 
-def _investigate(result: Measurement, rng: np.random.Generator) -> Report:
+def _investigate(result: Measurement, rng: np.random.Generator, read_source: bool) -> Report:
     """Say where the mistake is and what it looks like."""
     culprits = find_culprits(result, rng)
     by_class: dict[type, list[Culprit]] = {}
@@ -116,6 +199,8 @@ def _investigate(result: Measurement, rng: np.random.Generator) -> Report:
         by_class.setdefault(type(culprit.measurement.replay.layer), []).append(culprit)
     problems, places = _problems(result, ""), []
     diagnoses: list[Diagnosis] = []
+    findings: list[str] = []
+    repairs: list[str] = []
     for cls, group in by_class.items():  # six instances of one wrong class are one mistake
         path, failed = group[0].path, group[0].measurement
         look_closer(failed.failures)
@@ -130,21 +215,31 @@ def _investigate(result: Measurement, rng: np.random.Generator) -> Report:
             if wiring.wrong:
                 place += f"The first wrong gradient is handed to `{wiring.wrong[0].tensor.name}`."
         places.append(place.strip())
-        for diagnosis in diagnose(failed, wiring):
-            prefix = f"(in {cls.__name__}) " if path else ""
-            diagnoses.append(Diagnosis(diagnosis.kind, prefix + diagnosis.text))
+        explanation, prefix = (
+            Explanation(failed, wiring, rng),
+            f"(in {cls.__name__}) " if path else "",
+        )
+        if read_source and failed.failures:
+            explanation.look_at_the_lines()
+        explanation.try_other_cases()
+        diagnoses += explanation.diagnoses(prefix)
+        findings += explanation.findings(prefix)
+        repairs += [prefix + text for text in explanation.repairs]
     return Report(
-        type(result.replay.layer).__name__,
+        "",
         False,
         problems=tuple(problems),
         location=" ".join(places).strip() or None,
         culprits=tuple(culprit.path for culprit in culprits if culprit.path),
         diagnoses=tuple(diagnoses),
+        findings=tuple(findings),
+        repairs=tuple(repairs),
     )
 
 
 def _problems(result: Measurement, prefix: str) -> list[str]:
-    problems = [f"{who} changed {what} in place." for who, what in result.first.modified]
+    modified = result.first.modified if result.replay.is_strict else []
+    problems = [f"{who} changed {what} in place." for who, what in modified]
     return [prefix + problem for problem in [*problems, result.obstacle] if problem]
 
 

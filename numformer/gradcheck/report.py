@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from numformer.core import Array
-from numformer.gradcheck.explain.evidence import Diagnosis
+from numformer.gradcheck.explain.sentences import Diagnosis
 from numformer.gradcheck.measure.arrays import first_largest
 from numformer.gradcheck.measure.comparison import Row
 
@@ -37,6 +37,10 @@ class Report:
     diagnoses: tuple[Diagnosis, ...] = ()
     notes: tuple[str, ...] = ()  # what this check could not see
     _sweep: Callable[[str], tuple[Array, Array]] | None = field(default=None, compare=False)
+    findings: tuple[str, ...] = ()  # what experiments established, short of a cause
+    repairs: tuple[str, ...] = ()  # edits of the user's lines with which the gradients are right
+    unchecked: tuple[str, ...] = ()  # arrays that matter, or were returned, and have no row
+    assumed: tuple[str, ...] = ()  # how backward was called, and which array is whose gradient
 
     @property
     def error(self) -> float:
@@ -84,7 +88,8 @@ class Report:
 
 def as_text(report: Report, most_rows: float = math.inf) -> str:
     """A whole model has fifty gradients. Beyond `most_rows`, the first wrong ones are shown."""
-    blocks, rows = [_headline(report)], list(report.rows)
+    opening = [_wrap(f"{label}: {text}") for label, text in _opening(report)]
+    blocks, rows = ["\n".join([_headline(report), *opening])], list(report.rows)
     if len(rows) > most_rows:
         rows = [row for row in rows if not row.passed][: int(most_rows)] or rows
     if rows:
@@ -101,17 +106,20 @@ def _as_html(report: Report) -> str:
         inner = "".join(f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
         return f'<tr style="{style}">{inner}</tr>'
 
+    def paragraph(label: str, text: str) -> str:
+        prose, _, code = html.escape(text).partition("\n")
+        prose = re.sub("`([^`]+)`", r"<code>\1</code>", prose)
+        return f"<p><b>{label}:</b> {prose}</p>" + (f"<pre>{code}</pre>" if code else "")
+
     colour = "#2e8b57" if report.passed else "#d1453b"
     parts = [f'<p style="color:{colour}"><b>{html.escape(_headline(report))}</b></p>']
+    parts += [paragraph(*each) for each in _opening(report)]
     if report.rows:
         # A translucent red can be read on a light page and on a dark one.
         failed = "background:rgba(209,69,59,0.18)"
         rows = [line("td", _cells(row), "" if row.passed else failed) for row in report.rows]
         parts.append(f"<table>{line('th', _header(report))}{''.join(rows)}</table>")
-    for label, text in _paragraphs(report):
-        prose, _, code = html.escape(text).partition("\n")
-        prose = re.sub("`([^`]+)`", r"<code>\1</code>", prose)
-        parts.append(f"<p><b>{label}:</b> {prose}</p>" + (f"<pre>{code}</pre>" if code else ""))
+    parts += [paragraph(*each) for each in _paragraphs(report)]
     return f"<div>{''.join(parts)}</div>"
 
 
@@ -138,11 +146,20 @@ def _cells(row: Row) -> tuple[str, ...]:
     return row.label, str(row.shape), error, verdict if row.passed else verdict.upper(), detail
 
 
+def _opening(report: Report) -> list[tuple[str, str]]:
+    unchecked = ", ".join(f"`{name}`" for name in report.unchecked)
+    return [("Unchecked", f"{unchecked}.")] * bool(unchecked) + [
+        ("Assumed", a) for a in report.assumed
+    ]
+
+
 def _paragraphs(report: Report) -> list[tuple[str, str]]:
     return [
         *(("Problem", problem) for problem in report.problems),
         *([("Where", report.location)] if report.location else []),
         *(("Diagnosis", diagnosis.text) for diagnosis in report.diagnoses),
+        *(("Repair", repair) for repair in report.repairs),
+        *(("Finding", finding) for finding in report.findings),
         *(("Note", note) for note in report.notes),
     ]
 

@@ -16,6 +16,16 @@ def leaves(nested: Any) -> list[Any]:
     return [nested]
 
 
+def named_leaves(name: str, nested: Any) -> dict[str, Any]:
+    """The same items, each under the expression that gives it, such as `grads['W'][0]`."""
+    if not isinstance(nested, dict | tuple | list):
+        return {name: nested}
+    items = nested.items() if isinstance(nested, dict) else enumerate(nested)
+    return {
+        n: leaf for k, item in items for n, leaf in named_leaves(f"{name}[{k!r}]", item).items()
+    }
+
+
 def rebuild(nested: Any, items: Iterator[Any]) -> Any:
     """The reverse of `leaves`: the structure of `nested`, filled with `items`."""
     if isinstance(nested, dict):
@@ -32,14 +42,31 @@ def copied(nested: Any) -> Any:
     return rebuild(nested, items)
 
 
+def scaled(nested: Any, factor: float) -> Any:
+    return rebuild(nested, (leaf if leaf is None else factor * leaf for leaf in leaves(nested)))
+
+
 def is_float(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return bool(value.dtype.kind == "f")
     return isinstance(value, float | np.floating)
 
 
+def is_numbers(value: object) -> bool:
+    """A number, or an array of numbers, of any real kind."""
+    is_numpy = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
+    return is_numpy or isinstance(value, int | float)
+
+
 def is_ids(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind in "iu" and value.size > 0
+
+
+def is_mask(value: object) -> bool:
+    """Does it hold two kinds of value only: 0 and 1, or 0 and huge negative numbers?"""
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+        return False
+    return bool(np.all((value == 0) | (value == 1)) or np.all((value == 0) | (value <= -1e4)))
 
 
 def as_input(value: Any) -> Any:

@@ -60,7 +60,10 @@ def test_the_text_has_a_row_for_each_gradient_and_the_worst_element():
     hand, numeric = row.hand_written[row.worst], row.numeric[row.worst]
     assert hand == pytest.approx(numeric / 4)
     assert f"{list(row.worst)} is {hand:.4g}, should be {numeric:.4g}" in str(report)
-    assert "1/4, where 4 is the batch size" in report.diagnoses[0].text
+    assert (
+        "0.25 times what it should be, which is 1 / the size of axis 0 of `x`"
+        in report.diagnoses[0].text
+    )
     assert not report
     assert repr(report) == str(report) == str(CATALOGUE["linear-4"].check())
 
@@ -158,7 +161,7 @@ def test_a_function_of_the_wrong_form_is_explained():
     report = check_function(lambda x: x.sum(-1), np.ones_like, X)
     assert "gradient(*inputs, d_out)" in report.problems[0]
     with pytest.raises(InputError, match="two functions"):
-        check_function(np.sin, np.cos(X), X)
+        check_function(np.cos(X), np.sin, X)
 
 
 def test_the_picture_shows_both_gradients_and_their_difference():

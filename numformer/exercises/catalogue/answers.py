@@ -59,7 +59,7 @@ ENTRIES = (
            "Backward writes its zeros into the caller's gradient."),
     _entry("relu-4", activations.ReLU4, cases.plain, "upstream ignored",
            "Backward returns the slope without multiplying by the upstream gradient."),
-    _entry("relu-5", activations.ReLU5, cases.plain, None,
+    _entry("relu-5", activations.ReLU5, cases.plain, "slope",
            "Backward multiplies by the output instead of the slope."),
     _entry("softmax-1", activations.Softmax1, cases.plain, "row sum",
            "Only the diagonal of the Jacobian is used, as for a sigmoid."),

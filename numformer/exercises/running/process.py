@@ -105,7 +105,7 @@ class _Job:
         probe = self.exercise.probes[index]
         assert probe.example
         ours, theirs = self.exercise.targets[probe.target], getattr(module, probe.target)
-        report = for_the_checker(ours, probe.example, theirs).check()
+        report = for_the_checker(ours, probe.example, theirs).check(read_source=False)
         text = as_text(report, _MOST_ROWS).replace(f"{self.path.parent}{os.sep}", "")
         kinds = [diagnosis.kind for diagnosis in report.diagnoses]
         self.note("report", passed=report.passed, text=text, kinds=kinds)

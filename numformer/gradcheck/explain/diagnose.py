@@ -1,160 +1,136 @@
-"""From a failed measurement to its likely causes. Where no pattern fits, there is no diagnosis."""
+"""From a failed measurement to its likely causes or, where none is certain, to what is known."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
-from numformer.gradcheck.explain import formulas, lost_sums, patterns
-from numformer.gradcheck.explain.evidence import SUBJECT, Diagnosis, Evidence, listed
+from numformer.gradcheck.explain import fits, probes, variants
+from numformer.gradcheck.explain.evidence import Evidence
 from numformer.gradcheck.explain.locate import Wiring
+from numformer.gradcheck.explain.repair import Search
+from numformer.gradcheck.explain.sentences import IT, Diagnosis, cause
+from numformer.gradcheck.explain.trace import Trace
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement
+from numformer.gradcheck.replay.plan import NotFinite
+from numformer.gradcheck.replay.taps import shown, tapped
 from numformer.support.checks import broadcasts
-
-Pattern = Callable[[Evidence], Diagnosis | None]
+from numformer.support.errors import listed
 
 # The first that fits is reported, so those that leave less to chance come first.
-_FOR_WRONG_VALUES: list[Pattern] = [
-    patterns.swapped,
-    patterns.ignored_upstream,
-    patterns.transposed,
-    lost_sums.lost_repeats,
-    patterns.constant_factor,
-    patterns.permuted,
-    patterns.missing_transpose,
-    lost_sums.lost_path,
-    lost_sums.lost_projection,
-    patterns.redrawn_mask,
-    formulas.softmax_row_sum,
-    formulas.attention_row_sum,
-    formulas.loss_offset,
-    formulas.ignored_gain,
-    formulas.norm_term,
-    formulas.row_factor,
-    patterns.misplaced_zeros,
-    lost_sums.summed_too_far,
-    lost_sums.one_example_only,
+_EXPERIMENTS: list[Callable[[Evidence], Diagnosis | None]] = [
+    *(fits.misplaced, probes.wrong_scaling, variants.constant_factor, probes.lost_rows),
+    *(variants.ignored_gain, probes.missing_transpose, fits.rearranged, fits.lost_path),
+    *(fits.loss_offset, fits.row_term, fits.misplaced_zeros, fits.slope),
 ]
-_FOR_WRONG_SHAPES: list[Pattern] = [patterns.swapped, patterns.transposed]
+_WORK = 1_500_000  # expressions evaluated in each search for a repair
 
 
-def diagnose(result: Measurement, wiring: Wiring | None) -> list[Diagnosis]:
+class Explanation:
+    """An experiment that the layer or its shapes rule out raises, and then simply does not fit."""
+
+    def __init__(
+        self, result: Measurement, wiring: Wiring | None, rng: np.random.Generator
+    ) -> None:
+        self.result, self.rng = result, rng
+        self.causes: dict[Diagnosis, list[Comparison]] = {}  # with the gradients that each explains
+        self.found: dict[str, list[Comparison]] = {}
+        self.repairs: list[str] = []
+        self.unmended = [failure for failure in result.failures if failure.verdict == "wrong"]
+        if whole := _about_the_whole(result, wiring, rng):
+            self.causes[whole] = []
+        # Everything after the first wrong wire only inherits from it.
+        wires = wiring.wrong if wiring else []
+        for failure in [] if whole else wires[:1] or result.failures:
+            e = Evidence(failure, [c for c in wires or result.failures if c is not failure], wiring)
+            if diagnosis := _seen_directly(e, result) or _first_fit(e):
+                self.causes.setdefault(diagnosis, []).append(failure)
+        self.is_settled = bool(whole or wires and self.causes)
+
+    def look_at_the_lines(self) -> None:
+        with tapped(self.result.replay, self.result.first, _WORK) as taps, suppress(Exception):
+            trace = Trace(self.result, taps, self.rng)
+            for failure in self._unexplained():
+                if failure.hand.size > 2 and (diagnosis := trace.lost_path(failure)):
+                    self.causes.setdefault(diagnosis, []).append(failure)
+            for site, template, group in Search(trace).repairs(_WORK // taps.cost):
+                text = f"{IT} comes out right with this change{' too' if self.repairs else ''}:"
+                self.repairs.append(f"{_about(group, text)}{shown([site], template)}")
+                self.unmended = [failure for failure in self.unmended if failure not in group]
+            # Gradients whose suspects overlap probably share a mistake, and the fewest say most.
+            suspects, seen = [(c, *trace.suspects(c)) for c in self.unmended[:6]], set[object]()
+            for failure, sites, said in sorted(suspects, key=lambda each: len(each[1])):
+                if 0 < len(lines := {site.statement for site in sites}) <= 10 and not lines & seen:
+                    text = f"{IT} comes from these lines, and nothing known to be right does."
+                    self.found[f"{text}{said}{shown(sites)}"] = [failure]
+                    seen |= lines
+
+    def try_other_cases(self) -> None:
+        for failure in self._unexplained():
+            for experiment in (variants.vanishing, probes.about_the_map):
+                with suppress(Exception):
+                    for text in islice(experiment(Evidence(failure, [], None)), 2):
+                        self.found.setdefault(text, []).append(failure)
+
+    def _unexplained(self) -> list[Comparison]:
+        explained = [failure for group in self.causes.values() for failure in group]
+        return [c for c in self.unmended if c not in explained and not self.is_settled][:4]
+
+    def diagnoses(self, prefix: str) -> list[Diagnosis]:
+        return [Diagnosis(d.kind, prefix + _about(g, d.text)) for d, g in self.causes.items()]
+
+    def findings(self, prefix: str) -> list[str]:
+        return [prefix + _about(group, text) for text, group in self.found.items()]
+
+
+def _about_the_whole(
+    result: Measurement, wiring: Wiring | None, rng: np.random.Generator
+) -> Diagnosis | None:
+    """Causes beside which the numbers could look like anything."""
     if wiring and wiring.reused:
-        text = (
-            f"Forward calls {listed(wiring.reused)} more than once, and each call overwrites what "
-            "the last one kept for backward. Give each use its own instance; they can share "
-            "Parameters."
-        )
-        return [Diagnosis("reused layer", text)]
-    found = list(_about_the_whole(result, wiring))
-    if any(diagnosis.kind == "in place" for diagnosis in found):
-        return found  # spoilt arrays can make the numbers look like anything
-
-    failures = result.failures
+        return cause("reused layer", listed(wiring.reused))
+    if result.first.modified and result.replay.is_strict:
+        return cause("in place")
     if wiring and wiring.skipped:
-        return found
-    if wiring and wiring.wrong:
-        failures = wiring.wrong[:1]  # everything after the first wrong wire only inherits from it
-    subjects: dict[Diagnosis, list[Comparison]] = {}
-    for failure in failures:
-        peers = [
-            other
-            for other in (wiring.wrong if wiring and failure.tensor.is_wire else failures)
-            if other is not failure
-            and (other.tensor.parameter is None) == (failure.tensor.parameter is None)
-        ]
-        if diagnosis := _explain(Evidence(failure, result, peers, wiring)):
-            subjects.setdefault(diagnosis, []).append(failure)
-    for diagnosis, group in subjects.items():
-        found.append(Diagnosis(diagnosis.kind, diagnosis.text.replace(SUBJECT, _subject(group))))
-    return found
+        return cause("skipped child", listed(wiring.skipped))
+    if "non-broadcastable output" in str(result.exception) and result.replay.stage == "backward":
+        return cause("shape/sum", "The right side of that update has more axes than the left.")
+    is_numeric = result.failures or isinstance(result.exception, NotFinite)
+    return variants.hidden_row(result, rng) if is_numeric else None
 
 
-def _about_the_whole(result: Measurement, wiring: Wiring | None) -> Iterator[Diagnosis]:
-    if result.first.modified:
-        yield Diagnosis(
-            "in place",
-            "An operation such as `x += ...`, `x[mask] = ...` or `out=x` probably writes into an "
-            "array that others still need. Write `x = x + ...`, or copy it first.",
-        )
-    if "non-broadcastable output operand" in str(result.exception) and (
-        result.replay.stage == "backward"
-    ):
-        yield Diagnosis(
-            "shape",
-            "The right side of that update has more or longer axes than the left. A gradient "
-            "must be summed over every axis along which forward broadcast.",
-        )
-    if wiring and wiring.skipped:
-        yield Diagnosis(
-            "skipped child",
-            f"Forward uses {listed(wiring.skipped)}, but backward never goes back through it.",
-        )
+def _seen_directly(e: Evidence, result: Measurement) -> Diagnosis | None:
+    verdict, given = e.comparison.verdict, np.asarray(e.comparison.given)
+    if e.comparison.not_added == "overwritten":
+        return cause("overwritten")
+    if verdict == "not finite":
+        return cause("not finite")
+    if verdict == "wrong shape":
+        is_wider = broadcasts(e.hand.shape, given.shape) and given.size > e.hand.size
+        wider = cause("shape/sum", f"{IT} has shape {given.shape}, not {e.hand.shape}.")
+        return _first_fit(e) or (wider if is_wider else cause("shape", given.shape, e.hand.shape))
+    if verdict == "missing":
+        return cause("missing/input" if e.is_input else "missing")
+    # If an input's gradient is all zeros too, the cause may well lie further up.
+    zeros = [c for c in result.failures if c.verdict == "wrong" and not c.hand.any()]
+    if e.comparison in zeros and all(c.tensor.is_weight for c in zeros):
+        return cause("missing")
+    return cause("redrawn mask") if verdict == "wrong" and result.first.backward_drew else None
 
 
-def _explain(e: Evidence) -> Diagnosis | None:
-    comparison, is_parameter = e.comparison, e.tensor.parameter is not None
-    if comparison.not_added == "overwritten":
-        return Diagnosis(
-            "overwritten",
-            f"{SUBJECT} replaces what was in `.grad`, probably with `=` where `+=` belongs. "
-            "That loses gradients as soon as a parameter is used twice.",
-        )
-    if comparison.verdict == "not finite":
-        return Diagnosis(
-            "not finite",
-            f"{SUBJECT} contains NaN or infinity, though the output does not. Look for a division "
-            "by zero, a logarithm of zero or an overflow in backward.",
-        )
-    if comparison.verdict == "wrong shape":
-        return _first_fit(_FOR_WRONG_SHAPES, e) or _wrong_shape(e)
-    if comparison.verdict == "missing" and not is_parameter:
-        return Diagnosis(
-            "missing",
-            f"{SUBJECT} is missing: backward must return one for each floating-point input, in "
-            "order. An input that needs none, such as a mask, can be passed by keyword.",
-        )
-    if comparison.verdict == "not added":
-        return None
-    if not e.hand.any():
-        if is_parameter and not _inherits_zero(e):
-            text = f"{SUBJECT} is all zeros. Backward probably never adds into its `.grad`."
-            return Diagnosis("missing", text)
-        return None
-    return _first_fit(_FOR_WRONG_VALUES, e)
-
-
-def _inherits_zero(e: Evidence) -> bool:
-    """If an input's gradient is all zeros too, the cause may well lie further up."""
-    return any(
-        c.tensor.parameter is None and not c.defect and not c.hand.any()
-        for c in e.measurement.failures
-    )
-
-
-def _first_fit(candidates: list[Pattern], e: Evidence) -> Diagnosis | None:
-    for pattern in candidates:
-        # Some patterns run the layer in unusual ways. If it objects, that pattern does not fit.
+def _first_fit(e: Evidence) -> Diagnosis | None:
+    has_values = e.comparison.verdict == "wrong" and e.hand.any()
+    for experiment in _EXPERIMENTS if has_values else [fits.misplaced]:
         with suppress(Exception):
-            if diagnosis := pattern(e):
+            if diagnosis := experiment(e):
                 return diagnosis
     return None
 
 
-def _wrong_shape(e: Evidence) -> Diagnosis:
-    given, wanted = np.asarray(e.comparison.given).shape, e.numeric.shape
-    if np.prod(given) == e.numeric.size:
-        cause = "A reshape, or a `keepdims`, is probably missing or extra."
-    elif broadcasts(wanted, given):
-        cause = "It should probably be summed over every axis along which forward broadcast."
-    else:
-        cause = "A gradient always has the shape of the array that it belongs to."
-    return Diagnosis("shape", f"{SUBJECT} has shape {given}, not {wanted}. {cause}")
-
-
-def _subject(group: list[Comparison]) -> str:
-    names = listed([comparison.tensor.name for comparison in group])
-    if group[0].tensor.is_wire:
-        return f"The gradient handed to {names}"
-    return f"The gradient of {'each of ' * (len(group) > 1)}{names}"
+def _about(group: list[Comparison], text: str) -> str:
+    if not group:
+        return text
+    link = "handed to" if group[0].tensor.is_wire else "of each of" if len(group) > 1 else "of"
+    return text.replace(IT, f"The gradient {link} {listed([c.tensor.name for c in group])}")

@@ -12,8 +12,8 @@ from numformer.core import Array, named_layers
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement, look_closer, measure_gradients
 from numformer.gradcheck.replay import calling
-from numformer.gradcheck.replay.passes import Replay, Tensor
-from numformer.gradcheck.replay.rewind import Snapshot
+from numformer.gradcheck.replay.passes import Replay
+from numformer.gradcheck.replay.plan import Tensor, Unusable
 from numformer.recording import Call, Recording, record
 from numformer.support.arguments import accepts, copied, is_float, leaves
 
@@ -44,7 +44,7 @@ def _recorded(replay: Replay) -> Iterator[tuple[Recording, list[Call]]]:
     unwatched.restore()
     try:
         with record(replay.layer) as recording:
-            replay.snapshot = Snapshot((replay.layer, replay.options))  # with the watchers on
+            replay.freeze()  # with the watchers on
             with suppress(Exception):  # the measurement has reported it already
                 replay.run()
             replay.snapshot.forget_unchanged()
@@ -57,16 +57,15 @@ def _recorded(replay: Replay) -> Iterator[tuple[Recording, list[Call]]]:
 def find_culprits(result: Measurement, rng: np.random.Generator, path: str = "") -> list[Culprit]:
     """Check each child alone, on the inputs that it really got, and descend into the wrong ones."""
     replay = result.replay
-    if len(named_layers(replay.layer)) == 1 or not hasattr(replay, "upstream"):
+    if not (replay.is_strict and named_layers(replay.layer)[1:] and hasattr(replay, "upstream")):
         return [Culprit(path, result)]  # no children, or forward itself failed
     with _recorded(replay) as (_, calls):
         wiring = Wiring(calls) if calls else None
     culprits: dict[str, list[Culprit]] = {}
     for call in calls:
         if call.path not in culprits:
-            alone = measure_gradients(
-                Replay(call.layer, call.inputs, call.options), rng, quick=True
-            )
+            child = Replay(call.layer, call.inputs, call.options)
+            alone = measure_gradients(child, rng, quick=True)
             # A child that cannot be run alone may just have its own way of being called.
             same_crash = alone.exception is not None and repr(alone.exception) == repr(
                 result.exception
@@ -82,7 +81,7 @@ def find_culprits(result: Measurement, rng: np.random.Generator, path: str = "")
 def _child_crashed(alone: Measurement) -> bool:
     """Did the child's backward raise from within, rather than refuse our way of calling it?"""
     replay = alone.replay
-    if alone.exception is None or replay.stage != "backward":
+    if isinstance(alone.exception, Unusable | None) or replay.stage != "backward":
         return False
     return len(replay.outputs) == 1 and accepts(replay.layer.backward, len(replay.arguments))
 
@@ -163,18 +162,14 @@ def _bypassed(call: Call, inputs: tuple[Any, ...], output: Array) -> Any:
 def _forgets(first: Call, second: Call, rng: np.random.Generator) -> bool:
     """Does a second forward call, with its backward, spoil the backward of the first?"""
     replay = Replay(first.layer, first.inputs, first.options)
+    alone = measure_gradients(replay, rng, quick=True).first.gradients
 
     def interrupt() -> None:
         output = replay.layer.forward(*copied(second.inputs), **second.options)
-        replay.layer.backward(*calling.upstream_choices(replay.layer.backward, output, rng)[0][0])
+        replay.layer.backward(calling.random_upstream(output, rng))
         replay.layer.zero_grad()
 
-    try:
-        alone = replay.start(rng).gradients
-    except Exception:
-        return False
-    try:
+    with suppress(Exception):
         after = replay.run(between=interrupt).gradients
         return not all(np.allclose(after[tensor], alone[tensor], atol=0) for tensor in alone)
-    except Exception:
-        return True
+    return bool(alone)

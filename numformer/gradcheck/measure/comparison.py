@@ -9,7 +9,8 @@ import numpy as np
 from numformer.core import Array
 from numformer.gradcheck.measure.arrays import RELATIVE, as_numbers, first_largest, place_of
 from numformer.gradcheck.measure.differences import Differences
-from numformer.gradcheck.replay.passes import Replay, Tensor
+from numformer.gradcheck.replay.passes import Replay
+from numformer.gradcheck.replay.plan import Tensor
 from numformer.support.arguments import is_ids
 
 # An element may be off by a RELATIVE share of itself, plus the numeric doubt,
@@ -159,6 +160,15 @@ class Comparison:
         close = np.abs(gradient - self.numeric) <= self.tolerance
         return np.asarray(self.measured & ~close)
 
+    def accepts(self, gradient: Any) -> bool:
+        """Would this gradient pass in the place of the hand-written one?"""
+        given = as_numbers(gradient)
+        return (
+            given is not None
+            and given.shape == self.hand.shape
+            and not self.differs_from(given).any()
+        )
+
     @property
     def wrong(self) -> Array:
         return self.differs_from(self.hand)
@@ -194,7 +204,7 @@ class Comparison:
             error = gap.max(initial=0) / (1 if verdict == "zero" else self.largest or 1)
         return Row(
             self.tensor.name,
-            self.tensor.parameter is not None,
+            self.tensor.is_weight,
             verdict,
             float(error),
             self.given,

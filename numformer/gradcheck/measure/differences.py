@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from numformer.core import Array
-from numformer.gradcheck.replay.passes import Replay, Tensor
+from numformer.gradcheck.replay.passes import Replay
+from numformer.gradcheck.replay.plan import Tensor
 
 FIRST_STEP = 1e-5  # as a share of the tensor's spread, or of 1 if that is less
 SETTLED = 1e-7  # a relative doubt at which looking for a better step stops
@@ -116,7 +117,7 @@ class Differences:
         replay, size = self.replay, self.replay.loss_size
         if replay.float32_noise is None:
             # Float32 can swallow a small tensor's steps whole, so ask other tensors as well.
-            inputs, parameters = list(replay.float_inputs.values()), replay.parameters
+            inputs, parameters = list(replay.float_inputs.values()), replay.weights
             tensors = dict.fromkeys(inputs[:1] + parameters[:1] + parameters[-1:])
             probes = [Differences(replay, t, self.rng) for t in tensors if t.value.size]
             jitters = [probe._jitter(FIRST_STEP * probe.long) for probe in probes]

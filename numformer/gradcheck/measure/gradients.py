@@ -6,9 +6,11 @@ import numpy as np
 
 from numformer.core import named_layers
 from numformer.gradcheck.measure.comparison import Comparison
-from numformer.gradcheck.replay.passes import Pass, Replay, Tensor, Unrepeatable, Unusable
+from numformer.gradcheck.replay.passes import Replay
+from numformer.gradcheck.replay.plan import BadPairing, Pass, Unrepeatable, Unusable, is_stored
+from numformer.gradcheck.replay.settle import settle
 from numformer.gradcheck.replay.writes import differs
-from numformer.support.arguments import leaves, rebuild
+from numformer.support.arguments import scaled
 from numformer.support.tracebacks import describe_in_layer
 
 # Work is counted in elements measured, times the cost of a forward pass in small layers. It is
@@ -22,10 +24,9 @@ class Measurement:
     replay: Replay
     first: Pass = field(default_factory=Pass)
     comparisons: list[Comparison] = field(default_factory=list)
-    ignores_upstream: list[Tensor] = field(default_factory=list)
+    overwritten: list[str] = field(default_factory=list)  # where that is no fault
     obstacle: str | None = None  # why nothing could be compared
-    exception: Exception | None = None  # one that the layer raised
-    repeatable: bool = True
+    exception: Exception | None = None
 
     @property
     def failures(self) -> list[Comparison]:
@@ -33,7 +34,8 @@ class Measurement:
 
     @property
     def passed(self) -> bool:
-        return not (self.obstacle or self.first.modified or self.failures)
+        breaks_a_rule = self.replay.is_strict and self.first.modified
+        return not (self.obstacle or breaks_a_rule or self.failures)
 
 
 def measure_gradients(
@@ -42,6 +44,8 @@ def measure_gradients(
     """`quick` relies on random directions: enough to see a mistake, though not to explain it."""
     result = Measurement(replay)
     try:
+        if replay.plan.reading is None:
+            settle(replay, rng)
         result.first = replay.start(rng)
         _check_repeatable(replay, result.first)
         result.comparisons = [
@@ -49,14 +53,19 @@ def measure_gradients(
             for tensor, gradient in result.first.gradients.items()
             if tensor.value.size
         ]
+        if not result.comparisons and (replay.plan.unchecked or not replay.is_strict):
+            raise Unusable(
+                "No gradient was found, in what was returned or in an attribute. Inputs and "
+                "weights must be floating-point: convert whole numbers with `.astype(float)`."
+            )
         _measure_rounding(result)
         _check_accumulation(result, rng)
-    except Unusable as reason:
-        result.obstacle, result.comparisons = str(reason), []
-        result.repeatable = not isinstance(reason, Unrepeatable)
+    except BadPairing:
+        raise
     except Exception as error:
-        result.obstacle, result.comparisons = describe_in_layer(replay.stage, error), []
-        result.exception = error
+        is_ours = isinstance(error, Unusable)
+        result.obstacle = str(error) if is_ours else describe_in_layer(replay.stage, error)
+        result.exception, result.comparisons = error, []
 
     sizes = [comparison.numeric.size for comparison in result.comparisons]
     allowance = 0 if quick else BUDGET / _cost(replay)
@@ -88,8 +97,7 @@ def look_closer(failures: list[Comparison]) -> None:
 
 
 def _cost(replay: Replay) -> float:
-    tensors = [*replay.float_inputs.values(), *replay.parameters]
-    return len(named_layers(replay.layer)) + sum(tensor.value.size for tensor in tensors) / 2000
+    return len(named_layers(replay.layer)) + sum(t.value.size for t in replay.tensors) / 2000
 
 
 def _check_repeatable(replay: Replay, first: Pass) -> None:
@@ -109,16 +117,13 @@ def _check_repeatable(replay: Replay, first: Pass) -> None:
 def _measure_rounding(result: Measurement) -> None:
     """Backward is linear in the upstream gradient, so scaling that changes only the rounding."""
     replay, factor = result.replay, 1.37
-    scaled = (leaf if leaf is None else leaf * factor for leaf in leaves(replay.arguments))
-    gradients = replay.run(arguments=rebuild(replay.arguments, scaled)).gradients
+    gradients = replay.run(arguments=scaled(replay.arguments, factor)).gradients
     largest = max((comparison.largest_hand for comparison in result.comparisons), default=0)
     for comparison in result.comparisons:
         comparison.negligible = 1e-6 * largest
         again = gradients.get(comparison.tensor)
         if comparison.defect or again is None or np.shape(again) != comparison.hand.shape:
             continue
-        if replay.arguments and comparison.largest_hand and np.all(again == comparison.hand):
-            result.ignores_upstream.append(comparison.tensor)
         gap = float(np.abs(again / factor - comparison.hand).max())
         own = comparison.largest_hand
         if replay.arguments and (gap < 1e-5 * own or max(gap, own) < comparison.negligible):
@@ -127,7 +132,13 @@ def _measure_rounding(result: Measurement) -> None:
 
 def _check_accumulation(result: Measurement, rng: np.random.Generator) -> None:
     """Run again with something in every `.grad`. It should still be there afterwards."""
-    comparisons = [c for c in result.comparisons if c.tensor.parameter and not c.defect]
+    sources = result.replay.plan.sources
+    comparisons = [
+        c
+        for c in result.comparisons
+        if not c.defect
+        and (c.tensor.parameter or (c.tensor.place and is_stored(sources[c.tensor.name])))
+    ]
     sizes = {c.tensor: max(c.largest_hand, 1e6 * c.jitter) or 1.0 for c in comparisons}
     before = {
         tensor: size * rng.uniform(1, 2, tensor.value.shape) for tensor, size in sizes.items()
@@ -138,5 +149,7 @@ def _check_accumulation(result: Measurement, rng: np.random.Generator) -> None:
         allowed = 1e-5 * sizes[tensor] + comparison.jitter
         added = np.abs(after.gradients[tensor] - before[tensor] - comparison.hand) <= allowed
         replaced = np.abs(after.gradients[tensor] - comparison.hand) <= allowed
-        if not added.all():
+        if not added.all() and not (tensor.parameter and result.replay.is_strict):
+            result.overwritten.append(tensor.name)
+        elif not added.all():
             comparison.not_added = "overwritten" if (added | replaced).all() else "other"

@@ -1,45 +1,35 @@
 """A private float64 copy of a layer and its inputs, which can be run again and again."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter
 from numformer.gradcheck.replay import calling
+from numformer.gradcheck.replay.held import (
+    Place,
+    adopt_class_arrays,
+    globals_used,
+    numbers_held,
+    standing_in,
+)
+from numformer.gradcheck.replay.plan import (
+    RESULT,
+    STEP,
+    NotFinite,
+    Pass,
+    Plan,
+    Tensor,
+    has_shape_of,
+)
 from numformer.gradcheck.replay.rewind import Snapshot
 from numformer.gradcheck.replay.writes import Lent
-from numformer.support.arguments import as_input, copied, is_float, leaves, rebuild
-from numformer.support.objects import deep_copy
-
-
-class Unusable(Exception):
-    """The layer ran, but what it returned cannot be checked. The message says why."""
-
-
-class Unrepeatable(Unusable):
-    """The same inputs gave another output."""
-
-
-@dataclass(eq=False)
-class Tensor:
-    """An array whose gradient is under test: an input, or a Parameter's value."""
-
-    name: str
-    value: Array
-    parameter: Parameter | None = None
-    is_wire: bool = False  # true for a nudge to a child's output, while the wiring is traced
-    label: str = ""  # in a report, if that is not the name
-
-
-@dataclass
-class Pass:
-    """What one forward and backward pass produced."""
-
-    gradients: dict[Tensor, Any] = field(default_factory=dict)
-    modified: list[tuple[str, str]] = field(default_factory=list)  # which pass, and which array
-    backward_drew: bool = False  # did backward use random numbers?
+from numformer.support.arguments import as_input, copied, is_float, leaves, named_leaves, rebuild
+from numformer.support.objects import deep_copy, is_holder
 
 
 class Replay:
@@ -48,40 +38,73 @@ class Replay:
     Its gradient is just what `backward(upstream)` should give. Call `start` before the rest.
     """
 
-    def __init__(self, layer: Layer, inputs: Sequence[Any], options: Mapping[str, Any]) -> None:
-        given = tuple(as_input(value) for value in inputs)
-        self.layer, given, options = deep_copy((layer, given, dict(options)), _in_float64)
-        self.positional = len(given)
-        given, self.options = calling.by_position(self.layer.forward, given, options)
-        self.inputs: tuple[Any, ...] = copied(given)
-        self.names = calling.input_names(self.layer.forward, self.inputs)
-        self.values = leaves(self.inputs)
-        named = len(leaves(self.inputs[: len(calling.positional_parameters(self.layer.forward))]))
+    def __init__(
+        self,
+        layer: Any,
+        inputs: Sequence[Any],
+        options: Mapping[str, Any],
+        plan: Plan | None = None,
+        module_data: tuple[list[dict[str, Any]], list[dict[str, Any]]] | None = None,
+    ) -> None:
+        self.plan = plan or Plan()
+        self.is_strict = isinstance(layer, Layer)  # then our conventions are rules, and not notes
+        self.modules, data = module_data or globals_used((layer, inputs, options))
+        given = tuple(map(as_input, inputs)), dict(options)
+        self.layer, given, self.globals = deep_copy((layer, given, data), _in_float64)
+        adopt_class_arrays(self.layer)
+        forward = self.method(0)
+        order = [*calling.parameters_of(forward), *options]
+        self.inputs: tuple[Any, ...] = copied(given[0])
+        self.options = {name: copied(given[1][name]) for name in sorted(options, key=order.index)}
+        self.names = calling.input_names(forward, self.inputs)
+        self.positional = len(self.names)
+        self.names += [leaf for item in self.options.items() for leaf in named_leaves(*item)]
+        self.values = leaves((self.inputs, self.options))
         self.float_inputs = {
-            i: Tensor(name, np.asarray(value, np.float64), label=f"{name} (input)" * (i < named))
+            i: Tensor(name, np.asarray(value, float), label=f"{name} (input)" * (" " not in name))
             for i, (name, value) in enumerate(zip(self.names, self.values, strict=True))
-            if is_float(value)
+            if is_float(value) and (i < self.positional or isinstance(value, np.ndarray))
         }
-        self.parameters = []
-        for name, parameter in self.layer.named_parameters():
+        self.keywords = _keywords(forward, self.method(1), self.options, self.is_strict)
+        asked = filter(calling.RATE.fullmatch, calling.parameters_of(self.method(1)))
+        self.rates = {name: 0.1 for name in asked if name not in [*self.names, *order]}
+        helpers = {n: v for n, v in zip(self.names, self.values, strict=True) if is_holder(v)}
+        self.roots = [self.layer, helpers, self.rates, *self.globals]
+        self.find_weights()
+        self.float32_noise: float | None = None  # measured by `Differences`, when first needed
+        self.stage = "forward"  # what was running, should an exception escape
+
+    def method(self, which: int) -> Any:
+        name = self.plan.methods[which]
+        return name and getattr(self.layer, name)
+
+    def held(self) -> dict[str, Place]:
+        """What the code keeps. A path that is also an input's name begins with `self.`."""
+        found = numbers_held(self.roots).items()
+        return {"self." * (path in (*self.names, RESULT)) + path: place for path, place in found}
+
+    @property
+    def looks_inside(self) -> bool:
+        """Can there be weights or gradients that no Parameter of an nf.Layer accounts for?"""
+        return bool(self.plan.weights) or not self.is_strict
+
+    def find_weights(self) -> None:
+        held = self.held() if self.looks_inside else {}
+        found = {p.value: path for path, p in reversed(held.items()) if type(p.value) is Parameter}
+        named = [(path, parameter) for parameter, path in reversed(found.items())]
+        self.weights = []
+        for name, parameter in self.layer.named_parameters() if self.is_strict else named:
             parameter.value = np.asarray(parameter.value)  # arithmetic turns 0-D into a scalar
             if np.shape(parameter.grad) != parameter.value.shape or not parameter.value.ndim:
                 parameter.grad = np.zeros(parameter.value.shape)
             parameter.grad.fill(0)
-            self.parameters.append(Tensor(name, parameter.value, parameter))
-        self.float32_noise: float | None = None  # measured by `Differences`, when first needed
-        self.stage = "forward"  # what was running, should an exception escape
+            self.weights.append(Tensor(name, parameter.value, parameter))
+        for name in self.plan.weights:
+            self.weights.append(Tensor(name, np.asarray(held[name].value, float), place=held[name]))
 
-    def move_parameters(self, rng: np.random.Generator) -> None:
-        """Leave the initial values, since a gain of 1 or a bias of 0 hides its own mistakes."""
-        for tensor in self.parameters:
-            value = tensor.value
-            size = min(float(np.abs(value).max(initial=0)), 1.0) or 1.0
-            from_zero = size * rng.uniform(0.1, 0.3, value.shape) * rng.choice([-1, 1], value.shape)
-            # Shrinking keeps a variance positive, and a fraction below 1.
-            value[...] = np.where(
-                value == 0, from_zero, value * rng.uniform(0.55, 0.95, value.shape)
-            )
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [*self.float_inputs.values(), *self.weights]
 
     def move_inputs(self, names: Sequence[str], rng: np.random.Generator) -> None:
         """Shift the named inputs by a small share of their size."""
@@ -92,149 +115,205 @@ class Replay:
 
     def fresh_copy(self) -> "Replay":
         """A new replay that stands where this one started."""
-        self.snapshot.restore()
-        twin = Replay(self.layer, self.current_inputs(), self.options)
-        twin.positional = self.positional
+        self.rewind()
+        twin = Replay(self.layer, *self.current_inputs(), self.plan, (self.modules, self.globals))
+        twin.rates.update(self.rates)
         return twin
 
-    def start(self, rng: np.random.Generator) -> Pass:
-        """Freeze the layer's state, learn how its backward is called, and make the first pass."""
-        self.snapshot = Snapshot((self.layer, self.options))
-        self.stage = "forward"
-        output = self.layer.forward(*self.current_inputs(), **copied(self.options))
-        floats = [np.array(leaf) for leaf in leaves(output) if is_float(leaf)]
-        if not floats:
-            found = getattr(output, "dtype", type(output).__name__)
-            raise Unusable(f"forward must return floating-point numbers, but it returned {found}.")
-        self.outputs = [array.astype(np.float64) for array in floats]
-        self.precision = max(float(np.finfo(array.dtype).eps) for array in floats)
-        self.is_loss = floats[0].size == 1
-        self.flat_output = _flatten(output)
-        if np.isnan(self.flat_output).any() or np.isposinf(self.flat_output).any():
-            raise Unusable("forward returned NaN or infinity, so there is no gradient to check.")
+    def freeze(self) -> None:
+        """From now on, every pass starts from the present state."""
+        self.snapshot = Snapshot(self.roots)
 
-        choices = calling.upstream_choices(self.layer.backward, output, rng)
-        if len(choices) > 1:
-            choices.sort(key=self._misfit)
-        self.arguments, self.upstream = choices[0]
-        self.flat_upstream = _flatten(self.upstream)
-        terms = (self.flat_output * self.flat_upstream)[self.flat_output > -1e8]  # not mask values
-        self.loss_size = float(np.linalg.norm(terms))
+    def rewind(self) -> None:
+        self.snapshot.restore()
+        self._place_scalars()
+
+    def _place_scalars(self) -> None:
+        for tensor in self.weights:
+            if tensor.place and tensor.place.value is not tensor.value:
+                tensor.place.put(float(tensor.value))
+
+    def start(self, rng: np.random.Generator) -> Pass:
+        """Freeze the layer's state, draw the upstream gradient, and make the first pass."""
+        self.freeze()
+        result = self.forward(*self.current_inputs())
+        self.aim(result, rebuild(result, (calling.random_upstream(x, rng) for x in leaves(result))))
         first = self.run()
-        for tensor in self.parameters:
-            if tensor.parameter is not None and isinstance(tensor.parameter.grad, np.ndarray):
-                tensor.parameter.grad.fill(0)
         self.snapshot.forget_unchanged()
         return first
 
-    def _misfit(self, choice: tuple[tuple[Any, ...], list[Array]]) -> int:
-        """0 if backward runs with these arguments and gives the right shapes; more if not."""
-        try:
-            gradients = self.run(arguments=choice[0]).gradients
-        except Exception:
-            return 2
-        return int(any(np.shape(g) != tensor.value.shape for tensor, g in gradients.items()))
+    def aim(self, result: Any, drawn: Any) -> None:
+        """Define the loss, from forward's result and random numbers of the same structure."""
+        assert self.plan.reading
+        paths = self.plan.reading.outputs
+        floats = calling.floats_in(result, paths)
+        self.outputs = [np.array(leaf, float) for leaf in floats]
+        self.precision = max(float(np.finfo(np.asarray(leaf).dtype).eps) for leaf in floats)
+        self.is_loss = self.outputs[0].size == 1
+        self.flat_output = _flatten(self.outputs)
+        if np.isnan(self.flat_output).any() or np.isposinf(self.flat_output).any():
+            raise NotFinite("forward returned NaN or infinity, so there is no gradient to check.")
+        self.arguments = tuple(calling.part(drawn, path) for path in paths)
+        self.upstream = [np.asarray(leaf) for leaf in calling.floats_in(drawn, paths)]
+        if self.is_loss and self.plan.reading.is_plain:
+            self.arguments, self.upstream = (), [np.ones_like(self.outputs[0])]
+        self.flat_upstream = _flatten(self.upstream)
+        terms = (self.flat_output * self.flat_upstream)[self.flat_output > -1e8]  # not mask values
+        self.loss_size = float(np.linalg.norm(terms))
+
+    def forward(self, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
+        self.stage = "forward"
+        result = self._call(0, inputs, {name: options[name] for name in self.keywords[0]})
+        return self.held()[self.plan.output].value if self.plan.output else result
+
+    def backward(self, given: tuple[Any, Any], result: Any, upstream: Sequence[Any]) -> Any:
+        """`given` is what forward was called with, and `result` what it returned."""
+        reading, (inputs, options) = self.plan.reading, given
+        assert reading
+        self.stage = "backward"
+        gradients = iter(upstream)
+        values: dict[str, Callable[[Any], Any]] = {
+            "upstream": lambda _: next(gradients),
+            "output": lambda path: calling.part(result, path),
+            "input": lambda position: inputs[position],
+            "option": lambda name: options[name],
+            "rate": lambda name: self.rates[name],
+        }
+        if self.plan.methods[1] is None:
+            loss = calling.part(result, reading.outputs[0])
+            named = named_leaves(RESULT, result)
+            del named[next(name for name, leaf in named.items() if leaf is loss)]
+        else:
+            filled = [role.parameter for role in reading.roles]
+            keywords = {name: options[name] for name in self.keywords[1] if name not in filled}
+            arguments = [values[role.kind](role.key) for role in reading.roles]
+            named = named_leaves(RESULT, self._call(1, arguments, keywords))
+        if reading.is_plain and upstream:
+            shapes = [tensor.value.shape for tensor in self.tensors]
+            return {n: calling.chain_rule(leaf, upstream[0], shapes) for n, leaf in named.items()}
+        return named
+
+    def _call(self, which: int, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        with standing_in(self.modules, self.globals) if self.modules else nullcontext():
+            return self.method(which)(*arguments, **keywords)
 
     def run(
         self,
         *,
         arguments: tuple[Any, ...] | None = None,
         grads: Mapping[Tensor, Array] | None = None,
-        between: Callable[[], None] | None = None,
+        between: Callable[[], object] | None = None,
     ) -> Pass:
-        """One forward and backward pass, with each `.grad` starting from `grads`, or from zero."""
-        self.snapshot.restore()
-        for tensor in self.parameters:
-            assert tensor.parameter is not None
-            tensor.parameter.grad[...] = (grads or {}).get(tensor, 0)
-        inputs, options = self.current_inputs(), copied(self.options)
+        """One forward and backward pass, with each stored gradient starting from `grads`, or 0."""
+        self.rewind()
+        self._fill_gradients(grads or {})
+        given = self.current_inputs()
         upstream = copied(self.arguments if arguments is None else arguments)
+        before = {tensor: tensor.value.copy() for tensor in self.tensors if not tensor.parameter}
         watched = [
-            *zip([f"its input `{name}`" for name in self.names], leaves(inputs), strict=True),
-            *((f"its option `{name}`", value) for name, value in options.items()),
-            *((f"the parameter `{tensor.name}`", tensor.value) for tensor in self.parameters),
+            *zip([f"its input `{name}`" for name in self.names], leaves(given), strict=True),
+            *((f"the parameter `{tensor.name}`", tensor.value) for tensor in self.weights),
             *(("the upstream gradient", value) for value in leaves(upstream)),
         ]
-        result = Pass()
-        self._watch("forward", watched, result, lambda: self.layer.forward(*inputs, **options))
+        made, lent = Pass(), Lent(watched, exact=True)
+        result = self.forward(*given)
+        made.output, made.modified = self._flat(result), lent.written_by("forward")
         if between is not None:
             between()
-        position = self.snapshot.random_position()
-        returned = self._watch("backward", watched, result, lambda: self.layer.backward(*upstream))
-        result.backward_drew = self.snapshot.random_position() != position
-        result.gradients = self._input_gradients(copied(returned))
-        for tensor in self.parameters:
-            assert tensor.parameter is not None
-            result.gradients[tensor] = copied(tensor.parameter.grad)
-        return result
+        position, lent = self.snapshot.random_position(), Lent(watched, exact=True)
+        made.offers = self.backward(given, result, upstream)
+        made.backward_drew = self.snapshot.random_position() != position
+        made.modified += lent.written_by("backward")
+        if self.looks_inside:
+            made.offers |= {path: place.value for path, place in self.held().items()}
+            now = made.offers | dict(zip(self.names, leaves(given), strict=False))
+            for tensor, old in before.items():
+                new = now.get(tensor.name)
+                if is_float(new) and np.size(new) == old.size:
+                    step = old - np.reshape(np.asarray(new), old.shape)
+                    made.offers[STEP + tensor.name] = step / self.plan.rate
+        made.offers = copied(made.offers)
+        self._collect(made)
+        return made
 
-    def _watch(
-        self, stage: str, watched: list[tuple[str, Any]], result: Pass, call: Callable[[], Any]
-    ) -> Any:
-        """Make the call, and record which of the `watched` arrays it wrote into."""
-        self.stage = stage
-        lent = Lent(watched, exact=True)
-        returned = call()
-        result.modified += lent.written_by(stage)
-        return returned
+    def _fill_gradients(self, grads: Mapping[Tensor, Array]) -> None:
+        held = self.held() if self.looks_inside else {}
+        for tensor in self.tensors:
+            if tensor.parameter:
+                tensor.parameter.grad[...] = grads.get(tensor, 0)
+            for path in held.keys() & self.plan.sources.get(tensor.name, "").split(" + "):
+                stored, start = held[path].value, grads.get(tensor, 0.0)
+                if isinstance(stored, np.ndarray):
+                    stored.flat[:] = np.ravel(start)
+                elif is_float(stored):
+                    held[path].put(float(start))
 
-    def _input_gradients(self, returned: Any) -> dict[Tensor, Any]:
-        floats = list(self.float_inputs)
-        if not floats:
-            if not self.parameters and is_float(returned):
-                raise Unusable("No input is floating-point. Convert it with `.astype(float)`.")
-            return {}
-        arrays = [i for i in floats if isinstance(self.values[i], np.ndarray)]
-        positional = len(leaves(self.inputs[: self.positional]))
-        needed = [
-            i
-            for i in floats
-            if i == 0
-            or i < positional
-            and not calling.may_be_constant(self.names[i], self.values[i], is_loss=self.is_loss)
-        ]
-        everything = list(range(len(self.values)))
-        matched = calling.match_gradients(returned, [everything, floats, arrays, needed])
-        if matched is None:
-            raise Unusable(
-                f"backward returned {len(leaves(returned))} values for {len(floats)} "
-                "floating-point input(s). Return one gradient for each, and add a Parameter's "
-                "gradient into its `.grad`."
-            )
-        return {
-            tensor: matched.get(i)
-            for i, tensor in self.float_inputs.items()
-            if i in needed or np.any(matched.get(i))
-        }
+    def _collect(self, made: Pass) -> None:
+        """Take each tensor's gradient from where the plan says that it is."""
+        for tensor in self.tensors:
+            if tensor.parameter:
+                gradient = copied(tensor.parameter.grad)
+            elif tensor.name in self.plan.sources:
+                names = self.plan.sources[tensor.name].split(" + ")
+                gradient = reduce(operator.add, [made.offers.get(name) for name in names])
+            else:
+                continue
+            may_reshape = not self.is_strict and has_shape_of(gradient, tensor.value)
+            if may_reshape and np.shape(gradient) != tensor.value.shape:
+                made.reshaped.append(tensor.name)
+                gradient = np.reshape(gradient, tensor.value.shape)
+            made.gradients[tensor] = gradient
 
-    def current_inputs(self) -> tuple[Any, ...]:
-        """Fresh copies of the inputs as they now stand, which forward is free to spoil."""
+    def current_inputs(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Fresh copies of the inputs and options as they now stand, which forward may spoil."""
         values = list(self.values)
         for position, tensor in self.float_inputs.items():
             values[position] = tensor.value if np.ndim(values[position]) else tensor.value[()]
-        arguments: tuple[Any, ...] = copied(rebuild(self.inputs, iter(values)))
-        return arguments
+        inputs, options = rebuild((self.inputs, self.options), iter(copied(values)))
+        return inputs, options
 
-    def output_at(self, tensor: Tensor, where: Any, shift: Array | float) -> Array:
-        """All outputs as one vector, with `shift` added to `tensor.value[where]` meanwhile."""
+    def result_at(self, tensor: Tensor, where: Any, shift: Array | float) -> Any:
+        """Forward's result, with `shift` added to `tensor.value[where]` meanwhile; or None."""
         self.snapshot.restore()
         saved = np.array(tensor.value[where])
         tensor.value[where] = saved + shift
         try:
-            options = copied(self.options)
-            output = _flatten(self.layer.forward(*self.current_inputs(), **options))
+            self._place_scalars()
+            return copied(self.forward(*self.current_inputs()))
         except Exception:  # the step left the values that forward accepts
-            output = np.empty(0)
+            return None
         finally:
             tensor.value[where] = saved
+
+    def output_at(self, tensor: Tensor, where: Any, shift: Array | float) -> Array:
+        """The same, as one vector of the outputs that count."""
+        result = self.result_at(tensor, where, shift)
+        output = np.empty(0) if result is None else self._flat(result)
         same_size = output.shape == self.flat_output.shape
         return output if same_size else np.full(self.flat_output.shape, np.nan)
+
+    def _flat(self, result: Any) -> Array:
+        assert self.plan.reading
+        return _flatten(calling.floats_in(result, self.plan.reading.outputs))
+
+
+def _keywords(
+    forward: Any, backward: Any, options: Mapping[str, Any], is_strict: bool
+) -> tuple[list[str], list[str]]:
+    """Which options go to forward, and which to backward: to each that has a place for them."""
+    first, second = calling.parameters_of(forward), calling.parameters_of(backward)
+    takes_any = not hasattr(backward, "__self__") and any(
+        parameter.kind == parameter.VAR_KEYWORD for parameter in second.values()
+    )
+    is_open = any(parameter.kind == parameter.VAR_KEYWORD for parameter in first.values())
+    to_forward = [name for name in options if is_open or name in first or name not in second]
+    to_backward = [name for name in options if name in second or takes_any]
+    return to_forward, [name for name in to_backward if not (is_strict and name in first)]
 
 
 def _in_float64(held: object) -> list[tuple[Array, Array]]:
     return [(held, held.astype(float))] if isinstance(held, np.ndarray) and is_float(held) else []
 
 
-def _flatten(output: Any) -> Array:
-    parts = [np.ravel(leaf) for leaf in leaves(output) if is_float(leaf)]
-    return np.concatenate(parts, dtype=np.float64)
+def _flatten(arrays: Sequence[Any]) -> Array:
+    return np.concatenate([np.ravel(array) for array in arrays] or [np.empty(0)], dtype=np.float64)

@@ -8,11 +8,12 @@ import pickle
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FunctionType
+from types import CellType, FunctionType
 from typing import Any
 
 import numpy as np
 
+from numformer.gradcheck.replay.held import own_functions
 from numformer.gradcheck.replay.writes import differs
 from numformer.support.objects import is_holder, reachable
 
@@ -25,6 +26,7 @@ def find_generators(root: object) -> list[Any]:
     classes = {base for held in everything if is_holder(held) for base in type(held).mro()}
     members = [member for cls in classes for member in vars(cls).values()]
     functions = [held for held in everything + members if isinstance(held, FunctionType)]
+    functions += own_functions(root)
     modules = {id(function.__globals__): function.__globals__ for function in functions}
     candidates = (
         everything + members + [held for names in modules.values() for held in names.values()]
@@ -88,6 +90,14 @@ def unseeded_generators_seeded(active: bool) -> Iterator[None]:
             vars(np.random)["default_rng"] = real
 
 
+def is_filled_cell(held: object) -> bool:
+    """A variable of a closure, which has a value."""
+    try:
+        return isinstance(held, CellType) and held.cell_contents is not held
+    except ValueError:
+        return False
+
+
 class Snapshot:
     """The attributes, containers, arrays and random generators below `root`, at one moment."""
 
@@ -96,6 +106,7 @@ class Snapshot:
         dicts = [getattr(held, "__dict__", {}) if is_holder(held) else held for held in everything]
         self.dicts = [(held, dict(held)) for held in dicts if isinstance(held, dict)]
         self.lists = [(held, list(held)) for held in everything if isinstance(held, list)]
+        self.cells = [(c, c.cell_contents) for c in everything if is_filled_cell(c)]
         self.arrays = [
             (held, held.copy())
             for held in everything
@@ -109,6 +120,8 @@ class Snapshot:
             held_dict.update(entries)
         for held_list, items in self.lists:
             held_list[:] = items
+        for cell, content in self.cells:
+            cell.cell_contents = content
         for array, values in self.arrays:
             array[...] = values
         for generator, state in self.generators:

@@ -86,36 +86,44 @@ def test_a_cache_that_goes_stale_is_found(x):
     assert "second" in report.notes[0]
 
 
-@pytest.mark.parametrize("mistake", ["row sum", "factor", "permuted"])
-def test_attention_written_in_one_piece_is_diagnosed(rng, mistake):
+@pytest.mark.parametrize(
+    ("mistake", "kind", "said"),
+    [
+        ("row sum", "not summed", "through `exps.sum(-1, keepdims=True)`"),
+        ("factor", "factor", "sqrt(the width / `heads`)"),
+        ("permuted", "permuted", "reshape"),
+    ],
+)
+def test_attention_written_in_one_piece_is_diagnosed(rng, mistake, kind, said):
     inputs = rng.standard_normal((3, 2, 3, 6))
     report = check_gradients(s.Attention(6, 2, rng, mistake), *inputs, FUTURE)
-    assert kinds(report) == [mistake]
-    assert ("sqrt(3), where 3 is the width of one head" in report.diagnoses[0].text) == (
-        mistake == "factor"
-    )
+    assert set(kinds(report)) == {kind}
+    assert said in report.diagnoses[0].text
 
 
 def test_paths_that_are_not_summed_are_named_without_children(rng, x):
     report = check_gradients(s.SelfAttention(6, 2, rng, "not summed"), x)
     assert kinds(report) == ["not summed"]
-    assert "`w.k` and `w.v`" in report.diagnoses[0].text
+    assert all(f"{name} @ self.w['{name}'].value" in report.diagnoses[0].text for name in "kv")
 
 
 def test_a_norm_is_recognised_along_any_axis(x):
     assert kinds(check_gradients(s.BatchNorm(6, mistake=True), x[0])) == ["variance term"]
 
 
+def test_forwards_own_map_is_not_its_transpose(x):
+    layer = s.Wired(lambda me, x: x.cumsum(1), lambda me, d: d.cumsum(1))
+    assert kinds(check_gradients(layer, x)) == ["missing transpose"]
+
+
 @pytest.mark.parametrize(
     "layer",
     [
-        s.Elementwise(np.tanh, lambda x: 1 - np.tanh(x)),
-        s.Elementwise(np.sin, np.sin),
-        s.Elementwise(lambda x: np.where(x > 0, x, 0.01 * x), lambda x: x > 0),
-        s.Wired(lambda me, x: x.cumsum(1), lambda me, d: d.cumsum(1)),
+        s.Elementwise(np.arctan, np.arcsinh),
+        s.Wired(lambda me, x: x.cumsum(1), lambda me, d: d.cumsum(2)),
     ],
 )
-def test_where_no_pattern_fits_there_is_no_guess(layer, x):
+def test_where_nothing_fits_there_is_no_guess(layer, x):
     assert kinds(check_gradients(layer, x)) == []
 
 

@@ -1,0 +1,158 @@
+"""Finding what someone's code works with, besides its arguments: numbers, functions and globals."""
+
+import dis
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from types import CodeType, FunctionType, MethodType, NoneType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numformer.core import PASSING, Parameter
+from numformer.support.objects import contents, is_holder, reachable
+from numformer.swap import is_library_class
+
+_NUMBERS = (np.ndarray, np.number, float, int, NoneType)
+_ABSENT = object()
+
+
+class Place(NamedTuple):
+    """Where a value is kept: `holder.key`, `holder[key]`, or the cell of a closure."""
+
+    holder: Any
+    key: Any
+    value: Any
+
+    def put(self, value: Any) -> None:
+        if isinstance(self.holder, dict | list):
+            self.holder[self.key] = value
+        elif not isinstance(self.holder, tuple):
+            object.__setattr__(self.holder, self.key, value)
+
+
+def numbers_held(roots: list[Any]) -> dict[str, Place]:
+    """Every array, number, None and Parameter below `roots`, by its shortest dotted path."""
+    found: dict[str, Place] = {}
+    waiting, seen = deque(("", root) for root in roots), set()
+    while waiting:
+        prefix, holder = waiting.popleft()
+        if id(holder) in seen:
+            continue
+        seen.add(id(holder))
+        if isinstance(holder, MethodType | partial):
+            inside = holder.__self__ if isinstance(holder, MethodType) else holder.keywords
+            waiting.append((prefix, inside))
+        for name, place in _places_in(holder):
+            if isinstance(place.value, MethodType | FunctionType | partial):
+                waiting.append((prefix, place.value))
+            elif not isinstance(place.value, (*_NUMBERS, Parameter)):
+                waiting.append((f"{prefix}{name}.", place.value))
+            elif not (isinstance(place.value, np.ndarray) and is_library_class(type(holder))):
+                path = f"{prefix}{name}"
+                while path in found:  # two closures, say, that use one name for two things
+                    path += "'"
+                found[path] = place
+    return found
+
+
+def _places_in(holder: Any) -> Iterator[tuple[Any, Place]]:
+    if isinstance(holder, FunctionType):
+        for name, cell in zip(holder.__code__.co_freevars, holder.__closure__ or (), strict=True):
+            with suppress(ValueError):  # a cell can be empty
+                yield name, Place(cell, "cell_contents", cell.cell_contents)
+        names = holder.__code__.co_varnames[: holder.__code__.co_argcount]
+        for name, value in zip(names[::-1], (holder.__defaults__ or ())[::-1], strict=False):
+            if isinstance(value, np.ndarray):
+                yield name, Place((), name, value)
+    for key, value in contents(holder):
+        if key not in PASSING or key == "training":
+            yield key, Place(holder, key, value)
+
+
+def adopt_class_arrays(root: object) -> None:
+    """Give each object its own float64 copy of any array that its class holds for it."""
+    for held in reachable(root):
+        for cls in filter(_is_own, type(held).__mro__) if hasattr(held, "__dict__") else ():
+            for name, value in vars(cls).items() if is_holder(held) else ():
+                if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+                    vars(held).setdefault(name, value.astype(float))
+
+
+def own_functions(root: object) -> list[FunctionType]:
+    """The user's functions that `root` may run: its own, its classes', and those that they name."""
+    found: dict[FunctionType, None] = {}
+    waiting, seen = reachable(root), set()
+    while waiting:
+        held = waiting.pop()
+        if id(held) in seen:
+            continue
+        seen.add(id(held))
+        if isinstance(held, staticmethod | classmethod):
+            waiting.append(held.__func__)
+        elif isinstance(held, type):
+            members = (m for cls in held.__mro__ if _is_own(cls) for m in vars(cls).values())
+            waiting += members
+        elif is_holder(held):
+            waiting.append(type(held))
+        elif isinstance(held, FunctionType) and _is_own(held):
+            found[held] = None
+            named = [held.__globals__.get(name) for name in _global_names(held.__code__)]
+            waiting += reachable([n for n in named if _is_near(n, held)] + [held])
+    return list(found)
+
+
+def _package(thing: object) -> str:
+    return str(getattr(thing, "__module__", "")).partition(".")[0]
+
+
+def _is_own(thing: type | FunctionType) -> bool:
+    package = _package(thing)
+    if package == "numformer":
+        return thing.__module__.startswith("numformer.exercises.catalogue")
+    return package == "__main__" or not (package == "numpy" or package in sys.stdlib_module_names)
+
+
+def _is_near(thing: object, user: FunctionType) -> bool:
+    """Keep out of other installed packages, which have thousands of functions."""
+    file = getattr(sys.modules.get(_package(thing)), "__file__", None) or ""
+    return _package(thing) == _package(user) or "site-packages" not in file
+
+
+@lru_cache(maxsize=1024)
+def _global_names(code: CodeType) -> list[str]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname.endswith("_GLOBAL")]
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return names + [name for each in inner for name in _global_names(each)]
+
+
+def globals_used(root: object) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The globals of each module with code of `root`'s, and the data that it names in each."""
+    modules: dict[int, dict[str, Any]] = {}
+    used: dict[int, dict[str, Any]] = {}
+    for function in own_functions(root):
+        module = function.__globals__
+        for name in _global_names(function.__code__):
+            value = module.get(name, _ABSENT)
+            if isinstance(value, (*_NUMBERS, list, tuple, dict)) or is_holder(value):
+                modules[id(module)] = module
+                used.setdefault(id(module), {})[name] = value
+    return list(modules.values()), list(used.values())
+
+
+@contextmanager
+def standing_in(modules: list[dict[str, Any]], copies: list[dict[str, Any]]) -> Iterator[None]:
+    """Meanwhile the code sees these copies of its globals, and what it assigns goes into them."""
+
+    def exchange() -> None:
+        for module, copy in zip(modules, copies, strict=True):
+            for name in copy:
+                module[name], copy[name] = copy[name], module.get(name)
+
+    exchange()
+    try:
+        yield
+    finally:
+        exchange()

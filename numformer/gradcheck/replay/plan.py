@@ -1,0 +1,84 @@
+"""What is under test, how it is to be run, and what one run gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from numformer.core import Array, Parameter
+from numformer.gradcheck.replay.calling import Reading
+from numformer.gradcheck.replay.held import Place
+from numformer.support.arguments import is_numbers
+from numformer.support.errors import InputError
+
+RESULT, STEP = "result", "the step of "  # how the names of two kinds of gradient begin
+
+
+class Unusable(Exception):
+    """The layer ran, but what it returned cannot be checked. The message says why."""
+
+
+class Unrepeatable(Unusable):
+    """The same inputs gave another output."""
+
+
+class NotFinite(Unusable):
+    """Forward returned NaN or infinity."""
+
+
+class BadPairing(InputError):
+    """The user's `pairing=` names something that is not there."""
+
+
+@dataclass(eq=False)
+class Tensor:
+    """An array whose gradient is under test: an input, a Parameter's value, or a plain weight."""
+
+    name: str
+    value: Array
+    parameter: Parameter | None = None
+    place: Place | None = None  # of a weight that is no Parameter
+    is_wire: bool = False  # true for a nudge to a child's output, while the wiring is traced
+    label: str = ""  # in a report, if that is not the name
+
+    @property
+    def is_weight(self) -> bool:
+        return self.parameter is not None or self.place is not None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to run someone's code, and where to find its gradients. `settle.py` works it out."""
+
+    methods: tuple[str, str | None] = ("forward", "backward")  # None: forward does both
+    pairing: Mapping[str, str | None] = field(default_factory=dict)  # as the user gave it
+    reading: Reading | None = None
+    output: str | None = None  # the attribute, if forward returns nothing
+    weights: tuple[str, ...] = ()  # the paths of those that are no Parameters
+    sources: Mapping[str, str] = field(default_factory=dict)  # tensor -> its key in `Pass.offers`
+    rate: float = 1.0  # a step, divided by this, is a gradient
+    unchecked: tuple[str, ...] = ()
+    assumed: tuple[str, ...] = ()
+
+
+@dataclass
+class Pass:
+    """What one forward and backward pass produced."""
+
+    gradients: dict[Tensor, Any] = field(default_factory=dict)
+    offers: dict[str, Any] = field(default_factory=dict)  # whatever might be a gradient
+    output: Array = field(default_factory=lambda: np.empty(0))
+    modified: list[tuple[str, str]] = field(default_factory=list)  # which pass, and which array
+    reshaped: list[str] = field(default_factory=list)  # gradients with other axes of size 1
+    backward_drew: bool = False  # did backward use random numbers?
+
+
+def is_stored(source: str) -> bool:
+    """Is the gradient kept in an attribute, and not returned or seen in a step?"""
+    return source.partition("[")[0] != RESULT and not source.startswith(STEP)
+
+
+def has_shape_of(gradient: Any, value: Array) -> bool:
+    """But for axes of size 1: some code keeps a bias's gradient as (1, D)."""
+    return is_numbers(gradient) and np.squeeze(gradient).shape == value.squeeze().shape

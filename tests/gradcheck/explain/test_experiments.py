@@ -1,0 +1,170 @@
+"""What the general experiments establish, with the user's source and without it."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+from numformer import check_function, check_gradients
+from numformer.exercises.catalogue import CATALOGUE
+
+rng = np.random.default_rng(0)
+X, W, STEPS = rng.normal(size=(3, 5)), rng.normal(size=(5, 5)) / 2, rng.normal(size=(4, 5))
+
+
+def without_source(function):
+    names = dict(globals())
+    exec(inspect.getsource(function), names)
+    return names[function.__name__]
+
+
+def recurrent(xs, w):
+    states = [np.zeros(len(w))]
+    for x in xs:
+        states.append(np.tanh(x + states[-1] @ w))
+    return np.array(states[1:]), (states, w)
+
+
+def no_carry(d_out, cache):
+    states, w = cache
+    d_xs = d_out * (1 - np.array(states[1:]) ** 2)
+    return d_xs, None
+
+
+def untransposed(d_out, cache):
+    states, w = cache
+    d_xs, d_w, d_state = np.zeros_like(d_out), np.zeros_like(w), 0.0
+    t = len(d_out)
+    while t > 0:
+        d_xs[t - 1] = (d_out[t - 1] + d_state) * (1 - states[t] ** 2)
+        d_w += np.outer(states[t - 1], d_xs[t - 1])
+        d_state = d_xs[t - 1] @ w
+        t = t - 1
+    return d_xs, d_w
+
+
+def two_layers(x, w):
+    z = x @ w
+    h = np.sin(z)
+    return h @ w.T, (x, w, z, h)
+
+
+def wrong_slope(d_y, cache):
+    x, w, z, h = cache
+    d_h = d_y @ w
+    d_z = d_h * np.sin(z + 0.3)
+    d_x = d_z @ w.T
+    return d_x, x.T @ d_z + d_y.T @ h
+
+
+def two_slips(d_y, cache):
+    x, w, z, h = cache
+    d_z = d_y @ w * np.cos(z)
+    d_x = d_z @ w
+    d_w = x.T @ d_z - d_y.T @ h
+    return d_x, d_w
+
+
+def attend(x, mask):
+    exps = np.exp(np.where(mask, x, -np.inf))
+    return exps / exps.sum(-1, keepdims=True)
+
+
+def test_a_small_edit_is_found_and_shown_even_in_a_while_loop():
+    (repair,) = check_function(recurrent, untransposed, STEPS, W).repairs
+    assert repair.endswith("d_state = d_xs[t - 1] @ w\n    ->  d_state = d_xs[t - 1] @ w.T")
+    assert f"{untransposed.__code__.co_firstlineno + 7}  d_state" in repair
+
+
+def test_two_mistakes_get_two_repairs():
+    first, second = check_function(two_layers, two_slips, X, W).repairs
+    assert ("`w`" in first) != ("`w`" in second)
+    assert "->  d_x = d_z @ w.T" in first + second
+    assert "->  d_w = " in first + second
+
+
+def test_where_no_edit_will_do_the_line_is_still_found():
+    report = check_function(two_layers, wrong_slope, X, W)
+    assert report.repairs == ()
+    assert "`d_z` is the gradient of `z`" in report.findings[0]
+    assert "`d_h` in line" in report.findings[0]
+    assert [line[8:] for line in report.findings[0].splitlines()[2:]] == [
+        "d_z = d_h * np.sin(z + 0.3)"
+    ]
+
+
+def test_a_lost_path_is_named_by_its_expression_in_forward():
+    (diagnosis,) = check_function(recurrent, no_carry, STEPS, W).diagnoses
+    assert diagnosis.kind == "not summed"
+    assert "through `states[-1] @ w`" in diagnosis.text
+
+
+def test_without_source_there_are_findings_and_no_cause():
+    report = check_function(without_source(recurrent), without_source(no_carry), STEPS, W)
+    assert report.diagnoses == report.repairs == ()
+    assert [finding.removeprefix("The gradient of `xs` ") for finding in report.findings] == [
+        "is right when axis 0 of `xs` has length 1, or when `w` is all zeros.",
+        "is wrong only at index 0 to 2 of the 4 along its axis 0.",
+        "gets nothing at index 0 of axis 0 from the output's index 1, which does depend on it.",
+    ]
+
+
+def test_a_file_that_has_changed_since_it_was_run_is_not_quoted(tmp_path):
+    path, names = tmp_path / "mine.py", {}
+    path.write_text("def slope(x):\n    return 5 * x\n")
+    exec(compile("def slope(x):\n    return 3 * x\n", path, "exec"), names)
+    report = check_function(np.square, names["slope"], X)
+    assert report.diagnoses[0].kind == "factor"
+    assert "mine.py" not in str(report)
+
+
+def test_a_map_that_is_not_linear_is_called_so():
+    report = check_function(np.sin, eval("lambda x, d: np.clip(d, -1, 1) * np.cos(x)"), X)
+    assert "not linear" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("function", "slope", "said"),
+    [
+        (np.tanh, lambda x: 1 - np.tanh(x), "it is `1 - y` and should be `1 - y**2`"),
+        (np.tanh, lambda x: 1 - x**2, "it is `1 - x**2` and should be `1 - y**2`"),
+        (lambda x: np.maximum(x, x / 10), lambda x: x > 0, "x < 0, it is `0` and should be `0.1`"),
+    ],
+)
+def test_a_wrong_slope_is_given_as_a_formula(function, slope, said):
+    assert said in check_function(function, slope, X).diagnoses[0].text
+
+
+def test_a_coincidence_is_no_diagnosis():
+    (lost_three,) = check_function(lambda x: x**3, lambda x: x**2, X).diagnoses
+    assert "0.3333 times what it should be. " in lost_three.text
+    (mean,) = check_function(lambda x: np.sum(x**2), lambda x: 2 * x / len(x), X).diagnoses
+    assert "which is 1 / the size of axis 0 of `x`" in mean.text
+
+
+def test_a_row_that_is_all_hidden_has_its_own_sentence():
+    mask = np.arange(5) < np.array([[2], [0], [5]])
+    report = check_function(attend, lambda x, mask, d: d, X, mask)
+    assert "`mask` hides every position of row [1]" in report.diagnoses[0].text
+    assert check_function(lambda x, mask: np.log(x), lambda x, mask, d: d, X, mask).diagnoses == ()
+
+
+def test_a_weight_that_is_updated_too_early_is_named():
+    class Eager:
+        w = W
+
+        def forward(self, x):
+            self.x = x
+            return x @ self.w
+
+        def backward(self, d, lr):
+            self.w -= lr * self.x.T @ d
+            return d @ self.w.T
+
+    assert [each.kind for each in check_gradients(Eager(), X).diagnoses] == ["updated early"]
+
+
+def test_an_exercise_is_not_told_the_answer():
+    case = CATALOGUE["attention-3"].build()
+    assert "d_key = d_scores" in str(case.check())
+    assert "d_key = d_scores" not in str(case.check(read_source=False))
