@@ -4,6 +4,7 @@ import ast
 import graphlib
 import os
 import re
+import runpy
 import warnings
 
 import pytest
@@ -104,9 +105,10 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_readme_shows_the_real_report(capsys):
+def test_the_readme_shows_the_real_report(tmp_path, capsys):
     page = (ROOT / "README.md").read_text(encoding="utf-8")
     code, shown = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.DOTALL).groups()
-    exec(code, {})
+    (tmp_path / "rnn.py").write_text(code, encoding="utf-8")
+    runpy.run_path(str(tmp_path / "rnn.py"))
     rounding_error = r"\d\.\de-(09|1\d)"  # differs from one processor to another
     assert re.sub(rounding_error, "", capsys.readouterr().out) == re.sub(rounding_error, "", shown)

@@ -24,7 +24,10 @@ NO_SANDBOX = (
 _ENCODING = "of a file that is not Unicode, such as cp1252 (default: detected)"
 _OWN_FILE = """\
 To check your own code, give a .py file with a function `cases` that yields tuples:
-    def cases(): yield MyLayer(), x, y            # or: yield function, gradient, x, y
+    def cases():
+        yield MyLayer(), x, y               # any object with forward and backward
+        yield forward, backward, x, y       # two functions, with a cache or without
+        yield loss_and_gradients, x, y      # one function that returns both
 A tuple may end in a dict of keyword options, such as {"hide": mask}.
 """
 

@@ -2,7 +2,7 @@
 
 To read the code, start at check.py. It calls on the three folders in this order:
 
-    replay/    a float64 copy of the layer, wound back before every call
+    replay/    a float64 copy of the code under test: how to call it, and whose gradients it gives
     measure/   finite differences, each with its own error bar, against the hand-written gradient
     explain/   where the mistake is, what kind it is, and what these inputs could have hidden
 """

@@ -52,6 +52,11 @@ class Explanation:
     def look_at_the_lines(self) -> None:
         with tapped(self.result.replay, self.result.first, _WORK) as taps, suppress(Exception):
             trace = Trace(self.result, taps, self.rng)
+            stale, gradients = trace.stale_values()
+            if cured := [c for c in self.unmended if c.accepts(gradients.get(c.tensor))]:
+                self.causes = {d: g for d, g in self.causes.items() if not {*g} & {*cured}}
+                self.causes[stale], self.unmended, self.is_settled = cured, [], True
+                return
             for failure in self._unexplained():
                 if failure.hand.size > 2 and (diagnosis := trace.lost_path(failure)):
                     self.causes.setdefault(diagnosis, []).append(failure)

@@ -10,6 +10,9 @@ _SENTENCES = {
         "an array that others still need. Write `x = x + ...`, or copy it first.",
     "reused layer": "Forward calls {0} more than once, and each call overwrites what the last one "
         "kept for backward. Give each use its own instance; they can share Parameters.",
+    "reused layer/lines": IT + " is right once each turn of backward gets the {0} of its own turn "
+        "of forward. It gets the last one every time: a layer that is used twice, or a loop, "
+        "probably overwrites what it kept.{1}",
     "skipped child": "Forward uses {0}, but backward never goes back through it.",
     "hidden row": "`{0}` hides every position of row {1}, and that is the trouble: a softmax or "
         "a mean over nothing is 0/0. Leave one position open, or give such a row zeros.",

@@ -5,7 +5,7 @@ feeds. Together they say which values of backward are right, and between which t
 """
 
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from numformer.gradcheck.explain.sentences import Diagnosis, cause
 from numformer.gradcheck.measure.arrays import best_factor
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement
-from numformer.gradcheck.replay.taps import Site, Taps, shown
+from numformer.gradcheck.replay.taps import Edit, Site, Taps, shown
 from numformer.support.arguments import is_float, is_numbers
+from numformer.support.errors import listed
 
 STEP = 1e-6
 
@@ -29,24 +30,50 @@ class Trace:
         self.feeds: dict[Site, set[object]] = {}  # the sites and tensors that the others reach
         for site, values in self.values.items():
             if is_float(values[0]) or site.target and is_numbers(values[0]):
-                self._follow(site)
+                if (fed := self._follow(site)) is None:
+                    self.forward += [site] if is_float(values[0]) else []
+                elif fed:
+                    self.feeds[site] = fed
         self.right = self._true_gradients()  # a value of backward -> whose gradient it is
         # A name that is merely read may be the right gradient of the wrong thing.
         proved: set[object] = {site for site in self.right if site.computes}
         proved |= {c.tensor for c in result.comparisons if c.verdict == "ok"}
         self.cleared = {site for site, fed in self.feeds.items() if proved & {site, *fed}}
+        # A line that several layers run may be right for the last layer alone.
+        for site in [s for s in self.feeds if s in self.cleared - proved and self.values[s][1:]]:
+            if (fed := self._follow(site, len(self.values[site]) - 1)) and not fed & proved:
+                self.cleared.remove(site)
 
-    def _follow(self, site: Site) -> None:
+    def _follow(self, site: Site, start: int = 0) -> set[object] | None:
+        """What changes if the site is nudged from this turn on; None if the output does."""
+
         def nudged(value: Any, _: object) -> Any:
-            return value + self.rng.uniform(0.1, 0.2, np.shape(value) or None)
+            nudge = self.rng.uniform(0.1, 0.2, np.shape(value) or None)
+            return value + nudge if self.taps.turn(site) >= start else value
 
         made, first = self.taps.run(self.replay.run, {site: nudged}), self.result.first
-        if made and _differ(made.output, first.output):
-            self.forward += [site] if is_float(self.values[site][0]) else []
-        elif made:
-            now: dict[Any, Any] = {s: log[-1] for s, log in self.taps.log.items()} | made.gradients
-            then = {s: log[-1] for s, log in self.values.items()} | first.gradients
-            self.feeds[site] = {key for key in then if _differ(then[key], now.get(key))}
+        if not made or _differ(made.output, first.output):
+            return None if made else set()
+        now: dict[Any, Any] = {s: log[-1] for s, log in self.taps.log.items()} | made.gradients
+        then = {s: log[-1] for s, log in self.values.items()} | first.gradients
+        return {site, *(key for key in then if _differ(then[key], now.get(key)))}
+
+    def stale_values(self) -> tuple[Diagnosis, dict[Any, Any]]:
+        """Where backward reads one of forward's values again and again, give it each in turn."""
+        edits: dict[Site, Edit] = {}
+        for read, made in product(filter(lambda s: s.is_a_name, self.values), self.values):
+            got, there = self.values[read], self.values[made][::-1]
+            stages = self.taps.stages[made], self.taps.stages[read]
+            if stages == ("forward", "backward") and 1 < len(got) == len(there) and np.ndim(got[0]):
+                same = [np.array_equal(a, b) for a, b in zip(got, there, strict=True)]
+                if same[0] and not all(same) and any(np.array_equal(got[0], a) for a in got[1:]):
+                    edits.setdefault(read, partial(self._in_turn, read, there))
+        again = self.taps.run(self.replay.run, edits)
+        names = listed(list(dict.fromkeys(site.text for site in edits)) or [""])
+        return cause("reused layer/lines", names, shown(edits)), again.gradients if again else {}
+
+    def _in_turn(self, site: Site, values: list[Any], *_: object) -> Any:
+        return values[self.taps.turn(site)]
 
     def _true_gradients(self) -> dict[Site, Site]:
         """In a loop, both the first and the last value must be the gradient of something."""
@@ -107,12 +134,15 @@ class Trace:
         parts = {site: true - self._slopes(wrong, directions, site) for site in reached}
         # Paths that cancel, as through a softmax's maximum, would not once another is cut.
         idle = [site for site in reached if _same(true - parts[site], true)]
-        if idle and _same(self._slopes(wrong, directions, *idle), true):
-            parts = {site: true - self._slopes(wrong, directions, site, *idle) for site in reached}
+        held = idle if idle and _same(self._slopes(wrong, directions, *idle), true) else []
+        if held:
+            parts = {site: true - self._slopes(wrong, directions, site, *held) for site in reached}
         some = [site for site in reached if site not in idle and not _same(parts[site], true)]
         groups = [*combinations(some, 1), *combinations(some, 2)]
         for group in sorted(groups, key=lambda group: len(self.values[group[-1]])):
-            if _same(-sum(parts[site] for site in group), gap):
+            # Two sites on one path would count it twice, so cut both to be sure.
+            is_likely = _same(-sum(parts[site] for site in group), gap)
+            if is_likely and _same(self._slopes(wrong, directions, *group, *held) - true, gap):
                 texts = " and ".join(f"`{site.text}`" for site in group)
                 return cause("not summed/lines", texts, shown(group))
         for site, past in (

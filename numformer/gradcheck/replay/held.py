@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
-from types import CodeType, FunctionType, MethodType, NoneType
+from types import CodeType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,19 +99,23 @@ def own_functions(root: object) -> list[FunctionType]:
             waiting.append(type(held))
         elif isinstance(held, FunctionType) and _is_own(held):
             found[held] = None
-            named = [held.__globals__.get(name) for name in _global_names(held.__code__)]
+            named = [module[name] for module, name in _named_by(held)]
             waiting += reachable([n for n in named if _is_near(n, held)] + [held])
     return list(found)
 
 
+def _module(thing: object) -> str:
+    return str(getattr(thing, "__name__" if isinstance(thing, ModuleType) else "__module__", ""))
+
+
 def _package(thing: object) -> str:
-    return str(getattr(thing, "__module__", "")).partition(".")[0]
+    return _module(thing).partition(".")[0]
 
 
-def _is_own(thing: type | FunctionType) -> bool:
+def _is_own(thing: object) -> bool:
     package = _package(thing)
     if package == "numformer":
-        return thing.__module__.startswith("numformer.exercises.catalogue")
+        return _module(thing).startswith("numformer.exercises.catalogue")
     return package == "__main__" or not (package == "numpy" or package in sys.stdlib_module_names)
 
 
@@ -121,11 +125,21 @@ def _is_near(thing: object, user: FunctionType) -> bool:
     return _package(thing) == _package(user) or "site-packages" not in file
 
 
+def _named_by(function: FunctionType) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each global that it names, with its module's globals: `W`, and also `settings.W`."""
+    for name in _names(function.__code__, "_GLOBAL"):
+        if (value := function.__globals__.get(name, _ABSENT)) is not _ABSENT:
+            yield function.__globals__, name
+        if isinstance(value, ModuleType) and _is_own(value) and _is_near(value, function):
+            attributes = _names(function.__code__, ("_ATTR", "_METHOD"))
+            yield from ((vars(value), each) for each in attributes if each in vars(value))
+
+
 @lru_cache(maxsize=1024)
-def _global_names(code: CodeType) -> list[str]:
-    names = [step.argval for step in dis.get_instructions(code) if step.opname.endswith("_GLOBAL")]
+def _names(code: CodeType, operations: str | tuple[str, ...]) -> list[str]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname.endswith(operations)]
     inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return names + [name for each in inner for name in _global_names(each)]
+    return names + [name for each in inner for name in _names(each, operations)]
 
 
 def globals_used(root: object) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
@@ -133,10 +147,8 @@ def globals_used(root: object) -> tuple[list[dict[str, Any]], list[dict[str, Any
     modules: dict[int, dict[str, Any]] = {}
     used: dict[int, dict[str, Any]] = {}
     for function in own_functions(root):
-        module = function.__globals__
-        for name in _global_names(function.__code__):
-            value = module.get(name, _ABSENT)
-            if isinstance(value, (*_NUMBERS, list, tuple, dict)) or is_holder(value):
+        for module, name in _named_by(function):
+            if isinstance(value := module[name], (*_NUMBERS, list, tuple, dict)) or is_holder(value):
                 modules[id(module)] = module
                 used.setdefault(id(module), {})[name] = value
     return list(modules.values()), list(used.values())

@@ -47,7 +47,7 @@ class Pairing:
         """Pair by one kind of evidence after another. `updated` weights move as in plain SGD."""
         replay, offers = self.replay, self.offers
         if any(re.search(r"\[\D", name) for name in self.returned):  # a dict
-            self._take(self.returned, lambda t, n: self._link(t, n) > UNRELATED)
+            self._take(self.returned, self._is_linked)
         else:
             ordered = by_order(replay, {name: offers[name] for name in self.returned})
             self._take(self.returned, lambda t, n: ordered.get(t.name) == n)
@@ -61,17 +61,19 @@ class Pairing:
         self._take(given + stored, lambda t, n: self._link(t, n) == NAMED_FOR and t not in updated)
         self._take(given + self.written, self._is_exact)
         self.sources |= {t.name: STEP + t.name for t in self._open() if t in updated}
-        self._take(given + stored, lambda t, n: self._link(t, n) > UNRELATED and self._fits(t, n))
+        self._take(given + stored, lambda t, n: self._is_linked(t, n) and self._fits(t, n))
+        self._take(given + stored, self._is_misshapen)
         # What is left over is wrong, if it is a gradient at all. Only its shape can say whose.
         self._take(list(self.held), self._was_never_filled)
         self._take(given, lambda t, n: self._fits(t, n) and self._may_learn(t))
+        first = next(iter(replay.float_inputs.values()), None)
         if replay.plan.methods[1]:  # or all that forward keeps or reports would count too
-            first = next(iter(replay.float_inputs.values()), None)
             unnamed = [n for n in stored if np.ndim(offers[n]) and not self._is_of_a_cache(n)]
             self._take(unnamed, lambda t, n: self._fits(t, n) and (t.is_weight or t is first))
             self._take(given, lambda t, _: t.value.ndim > 0 and self._may_learn(t))
-        self._take(given, lambda t, n: self._link(t, n) > UNRELATED)
+        self._take(given + stored, self._is_linked)
         self._take(given, lambda t, n: self._fits(t, n) and (t.value.ndim > 0 or not self.sources))
+        self._take(given, lambda t, n: not self.sources and t is first and np.ndim(offers[n]) > 0)
 
     def _open(self) -> list[Tensor]:
         decided = {*self.sources, *self.replay.plan.pairing}
@@ -119,13 +121,25 @@ class Pairing:
         offer = self.offers[name]
         return bool(np.any(offer)) and self.slopes.distance(tensor, offer) < MATCH
 
+    def _is_misshapen(self, tensor: Tensor, name: str) -> bool:
+        """A gradient that is transposed, or summed over the wrong axes, keeps its total."""
+        offer = self.offers[name]
+        fitting = [t for t in self._open() if has_shape_of(offer, t.value)]
+        if fitting or not np.any(offer) or (name in self.written and not self._link(tensor, name)):
+            return False
+        return bool(np.isclose(np.sum(offer), self.slopes.total(tensor), 1e-4, 1e-8))
+
     def _fits(self, tensor: Tensor, name: str) -> bool:
-        """By shape. What an optimiser keeps beside a weight that it has moved is no gradient."""
+        is_shaped = has_shape_of(self.offers.get(name), tensor.value)
+        return is_shaped and not self._is_optimisers(tensor, name)
+
+    def _is_linked(self, tensor: Tensor, name: str) -> bool:
+        return self._link(tensor, name) > UNRELATED and not self._is_optimisers(tensor, name)
+
+    def _is_optimisers(self, tensor: Tensor, name: str) -> bool:
+        """What is kept beside a weight that has moved is no gradient, unless it is called so."""
         is_moved = tensor.is_weight and np.any(self.offers.get(STEP + tensor.name, 0))
-        is_optimisers = (
-            is_moved and name not in self.returned and self._link(tensor, name) < NAMED_FOR
-        )
-        return has_shape_of(self.offers.get(name), tensor.value) and not is_optimisers
+        return bool(is_moved and name not in self.returned and self._link(tensor, name) < NAMED_FOR)
 
     def _was_never_filled(self, tensor: Tensor, name: str) -> bool:
         value, link = self.offers.get(name), self._link(tensor, name)
@@ -156,7 +170,7 @@ class Pairing:
 
 
 def link(name: str, offer: str) -> int:
-    """NAMED_FOR as in `W` and `dW`, or SAME_KEY as in `params.W` and `grads.W`."""
+    """NAMED_FOR: `W` and `dW`. SAME_KEY: `params.W` and `grads.W`, or `W.data` and `W.grad`."""
     own, other = (["", *re.findall(r"\w+", text.lower())] for text in (name, offer))
 
     def is_affixed(at: int) -> bool:
@@ -167,7 +181,7 @@ def link(name: str, offer: str) -> int:
     if is_affixed(-1) or (own[-1] == other[-1] and is_affixed(-2)):
         return NAMED_FOR
     if own[-2] and own[:-1] == other[:-1] and re.fullmatch(_AFFIX, other[-1]):
-        return SAME_KEY  # `W.data` and `W.grad`
+        return SAME_KEY if re.fullmatch("data|v|val(ue)?s?|array", own[-1]) else UNRELATED
     is_numbered = re.fullmatch(rf"{RESULT}\[\d+]", offer)
     return (
         SAME_KEY if own[-1] == other[-1] and own[-2] != other[-2] and not is_numbered else UNRELATED

@@ -20,19 +20,22 @@ class Slopes:
         self.replay = replay
         self.known: dict[tuple[Tensor, bytes], tuple[Array, Array]] = {}
 
+    def _along(self, tensor: Tensor, direction: Array | float) -> float:
+        step = 1e-4 * min(float(np.median(np.abs(tensor.value))) or 1, 1)
+        ahead, behind = (self.replay.output_at(tensor, ..., h * direction) for h in (step, -step))
+        return float(np.nan_to_num(ahead - behind) @ self.replay.flat_upstream / (2 * step))
+
+    def total(self, tensor: Tensor) -> float:
+        """The sum of the true gradient's elements."""
+        return self._along(tensor, 1.0)
+
     def both(self, tensor: Tensor, gradient: Any) -> tuple[Array, Array]:
         """The slopes that `gradient` claims, and the true ones."""
-        replay = self.replay
-        key = tensor, replay.flat_upstream.tobytes()
+        key = tensor, self.replay.flat_upstream.tobytes()
         if key not in self.known:
             # The same for all tensors of a shape, so that their fits can be compared.
             directions = np.random.default_rng(8).standard_normal((8, *tensor.value.shape))
-            step = 1e-4 * min(float(np.median(np.abs(tensor.value))) or 1, 1)
-            moves = [
-                replay.output_at(tensor, ..., step * v) - replay.output_at(tensor, ..., -step * v)
-                for v in directions
-            ]
-            slopes = np.nan_to_num(moves) @ replay.flat_upstream / (2 * step)
+            slopes = np.array([self._along(tensor, direction) for direction in directions])
             self.known[key] = directions.reshape(8, -1), slopes
         directions, slopes = self.known[key]
         fits = is_numbers(gradient) and np.size(gradient) == tensor.value.size

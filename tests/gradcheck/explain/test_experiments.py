@@ -99,6 +99,71 @@ def test_a_lost_path_is_named_by_its_expression_in_forward():
     assert "through `states[-1] @ w`" in diagnosis.text
 
 
+class Scaled:
+    """Right only for a `factor` of 1."""
+
+    def __init__(self, factor):
+        self.factor = factor
+
+    def forward(self, x):
+        self.x = x
+        return np.sin(self.factor * x)
+
+    def backward(self, d):
+        return d * np.cos(self.x)
+
+
+class Dense:
+    def __init__(self):
+        self.w = W.copy()
+
+    def forward(self, x):
+        self.x = x
+        return x @ self.w
+
+    def backward(self, d):
+        self.dw = self.x.T @ d
+        return d @ self.w.T
+
+
+class Chain:
+    def __init__(self, *layers):
+        self.layers = layers
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer.forward(x)
+        return x
+
+    def backward(self, d):
+        for layer in reversed(self.layers):
+            d = layer.backward(d)
+        return d
+
+
+def test_an_object_that_is_used_twice_is_named_by_what_it_overwrites():
+    twice = Scaled(1)
+    report = check_gradients(Chain(Dense(), twice, Dense(), twice, Dense()), X)
+    (diagnosis,) = report.diagnoses
+    assert diagnosis.kind == "reused layer"
+    assert diagnosis.text.endswith("return d * np.cos(self.x)")
+    assert report.findings == report.repairs == ()
+
+
+def test_a_line_that_is_right_in_one_layer_may_be_wrong_in_another():
+    report = check_gradients(Chain(Dense(), Scaled(2), Dense(), Scaled(1)), X)
+    assert "np.cos(self.x)" in "".join(report.findings)
+
+
+def test_a_path_with_the_wrong_sign_is_not_called_lost():
+    report = check_function(
+        lambda x: x + np.exp(np.sin(x)) @ W,
+        lambda x, d: d - d @ W.T * np.exp(np.sin(x)) * np.cos(x),
+        X,
+    )
+    assert "has -1 times what should come back" in report.diagnoses[0].text
+
+
 def test_without_source_there_are_findings_and_no_cause():
     report = check_function(without_source(recurrent), without_source(no_carry), STEPS, W)
     assert report.diagnoses == report.repairs == ()

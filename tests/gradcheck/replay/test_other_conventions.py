@@ -4,7 +4,7 @@ Each builder takes `slip`, which multiplies one gradient: 1 is right, and 2 is w
 """
 
 import pickle
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +16,8 @@ rng = np.random.default_rng(0)
 X, W, B = rng.normal(size=(3, 4)), rng.normal(size=(4, 5)), rng.normal(size=5)
 Y, H = rng.normal(size=(3, 5)), rng.normal(size=(3, 4))
 GLOBAL_W = W.copy()
+settings = ModuleType("settings")
+settings.W = W.copy()
 
 
 def thing(forward, backward, **attributes):
@@ -172,6 +174,10 @@ def with_globals(x, slip):
     return np.sum((x @ GLOBAL_W) ** 2) / 2, slip * x.T @ x @ GLOBAL_W
 
 
+def with_a_module(x, slip):
+    return np.sum((x @ settings.W) ** 2) / 2, slip * x.T @ x @ settings.W
+
+
 function, gradients = nf.check_function, nf.check_gradients
 CASES = {
     "a cache": lambda s: function(affine, affine_back(s), X, W, B),
@@ -190,6 +196,7 @@ CASES = {
     "loss and gradient": lambda s: function(lambda x: ((x**2).sum(), s * 2 * x), X),
     "gradients, then the loss": lambda s: function(joint, X, Y, {"W": W, "b": B}, slip=s),
     "weights in globals": lambda s: function(with_globals, X, slip=s),
+    "weights in another module": lambda s: function(with_a_module, X, slip=s),
     "dicts in another order": lambda s: function(
         lambda p: (p["u"] ** 2).sum() + p["v"].sum(),
         lambda p: {"v": np.ones((3, 4)), "u": s * 2 * p["u"]},
@@ -273,6 +280,26 @@ def test_gradients_under_each_others_names_are_not_swapped_back(store):
 def test_a_gradient_that_is_never_filled_in_fails(blank):
     report = gradients(dense(lambda me, d_w, _: setattr(me, "dW", d_w), db=blank), X)
     assert [row.name for row in report.rows if not row.passed] == ["b"]
+
+
+@pytest.mark.parametrize("total", [lambda e: e, np.sum, lambda e: e.sum(1)])
+def test_a_returned_gradient_of_the_wrong_shape_is_not_left_unchecked(total):
+    def loss(x, y, w, b):
+        error = x @ w + b - y
+        return (error**2).sum() / 2, 0.75, x.T @ error, total(error)
+
+    report = function(loss, X, Y, W, B, pairing={"y": None})
+    assert [(row.name, row.verdict) for row in report.rows] == [("w", "ok"), ("b", "wrong shape")]
+    assert function(lambda x: ((x**2).sum(), total(x)[..., None, None] * B), X).rows[0].name == "x"
+
+
+def test_a_stored_gradient_of_the_wrong_shape_is_not_left_unchecked():
+    def backward(me, d):
+        me.b.grad = 3 * d
+        return d
+
+    layer = thing(lambda me, x: x + me.b.value, backward, b=SimpleNamespace(value=B.copy()))
+    assert [row.verdict for row in gradients(layer, Y).rows] == ["ok", "wrong shape"]
 
 
 def test_what_is_not_checked_is_named_in_the_first_lines():
