@@ -1,5 +1,6 @@
 """The check from start to finish: measure, and on failure locate and diagnose."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -65,29 +66,17 @@ def own_option(name: str, forward: Any, options: dict[str, Any]) -> Any:
 
 
 def _two_methods(layer: object, given: Any) -> tuple[str, str]:
-    names = [name for name in dir(layer) if not name.startswith("_") or name == "__call__"]
-    names = [
-        name
-        for name in names
-        if callable(
-            getattr(
-                type(layer), name, vars(layer).get(name) if hasattr(layer, "__dict__") else None
-            )
-        )
-    ]
+    """As given; or the usual names; or else the only methods whose names are like them."""
+    attributes = getattr(layer, "__dict__", {})
+    public = [name for name in dir(layer) if not name.startswith("_") or name == "__call__"]
+    names = [name for name in public if callable(getattr(type(layer), name, attributes.get(name)))]
 
     def only(usual: str, *parts: str) -> str | None:
-        found = [[name for name in names if part in name.lower()] for part in parts]
-        return (
-            usual if usual in names else next((each[0] for each in found if len(each) == 1), None)
-        )
+        alike = [[name for name in names if part in name.lower()] for part in parts]
+        return usual if usual in names else next((n[0] for n in alike if len(n) == 1), None)
 
     methods = given or (only("forward", "forward", "__call__"), only("backward", "back"))
-    if (
-        isinstance(methods, str)
-        or len(methods) != 2
-        or not all(callable(getattr(layer, str(name), None)) for name in methods)
-    ):
+    if [callable(getattr(layer, str(name), None)) for name in methods] != [True, True]:
         raise InputError(
             f"say which two methods of {type(layer).__name__} are its passes, as in "
             f"methods=('fprop', 'bprop'). It has {', '.join(names) or 'none'}."
@@ -120,7 +109,10 @@ def check(
         if result.passed:
             report = Report(name, True, notes=(*notes, *blind_spots(result)))
         else:
-            report = replace(_investigate(result, rng, read_source), name=name, notes=tuple(notes))
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # they would be about our experiments
+                report = _investigate(result, rng, read_source)
+            report = replace(report, name=name, notes=tuple(notes))
         rows = tuple(comparison.row() for comparison in result.comparisons)
     if isinstance(result.exception, Unrepeatable) and not seeded:
         return check(name, layer, inputs, options, plan, read_source=read_source, seeded=True)

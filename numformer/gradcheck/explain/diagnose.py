@@ -11,6 +11,7 @@ from numformer.gradcheck.explain.evidence import Evidence
 from numformer.gradcheck.explain.locate import Wiring
 from numformer.gradcheck.explain.repair import Search
 from numformer.gradcheck.explain.sentences import IT, Diagnosis, cause
+from numformer.gradcheck.explain.timing import other_moments
 from numformer.gradcheck.explain.trace import Trace
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement
@@ -52,17 +53,22 @@ class Explanation:
     def look_at_the_lines(self) -> None:
         with tapped(self.result.replay, self.result.first, _WORK) as taps, suppress(Exception):
             trace = Trace(self.result, taps, self.rng)
-            stale, gradients = trace.stale_values()
-            if cured := [c for c in self.unmended if c.accepts(gradients.get(c.tensor))]:
-                self.causes = {d: g for d, g in self.causes.items() if not {*g} & {*cured}}
-                self.causes[stale], self.unmended, self.is_settled = cured, [], True
-                return
+            search = Search(trace)
+            for moment, edits in other_moments(trace):
+                if cured := search.mended_by(edits):
+                    self.causes = {d: g for d, g in self.causes.items() if not {*g} & {*cured}}
+                    self.causes[moment] = cured
+                    self.unmended = [failure for failure in self.unmended if failure not in cured]
+                    search.wrong = [failure for failure in search.wrong if failure not in cured]
+                    search.excused += cured
             for failure in self._unexplained():
                 if failure.hand.size > 2 and (diagnosis := trace.lost_path(failure)):
                     self.causes.setdefault(diagnosis, []).append(failure)
-            for site, template, group in Search(trace).repairs(_WORK // taps.cost):
+            templates = {}
+            for site, template, group in search.repairs(_WORK // taps.cost):
+                templates[site] = template
                 text = f"{IT} comes out right with this change{' too' if self.repairs else ''}:"
-                self.repairs.append(f"{_about(group, text)}{shown([site], template)}")
+                self.repairs.append(f"{_about(group, text)}{shown([site], templates)}")
                 self.unmended = [failure for failure in self.unmended if failure not in group]
             # Gradients whose suspects overlap probably share a mistake, and the fewest say most.
             suspects, seen = [(c, *trace.suspects(c)) for c in self.unmended[:6]], set[object]()

@@ -13,6 +13,7 @@ from numformer.gradcheck.explain.trace import Trace
 from numformer.gradcheck.measure.arrays import best_factor
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import measure_gradients
+from numformer.gradcheck.replay.changing import changed, shortened
 from numformer.gradcheck.replay.taps import Edit, Site, by_template
 from numformer.support.arguments import is_numbers
 
@@ -41,6 +42,7 @@ class Search:
     def __init__(self, trace: Trace) -> None:
         self.trace, self.taps, self.result = trace, trace.taps, trace.result
         self.wrong = [c for c in self.result.failures if c.verdict != "not added"]
+        self.excused: list[Comparison] = []  # wrong too, but for a cause that is known
         self.edits: dict[Site, Edit] = {}
         numbers = (site for site, values in trace.values.items() if is_numbers(values[0]))
         names = (site.name for site in numbers if site.target or not site.computes)
@@ -61,28 +63,35 @@ class Search:
         best = None
         for site, template in self._candidates()[:passes]:
             edits = self.edits | {site: by_template(template)}
-            mended = self._mended(edits)
+            mended = self.mended_by(edits)
             if len(mended) > len(best.mended if best else []) and self._holds(edits, mended):
                 best = Repair(site, template, mended)
                 if mended == self.wrong:
                     break
         return best
 
-    def _mended(self, edits: dict[Site, Edit]) -> list[Comparison]:
+    def mended_by(self, edits: dict[Site, Edit]) -> list[Comparison]:
         """None are, if the edits change the output or spoil a gradient that was right."""
         made = self.taps.run(self.result.replay.run, edits)
         if not made or not np.array_equal(made.output, self.result.first.output):
             return []
-        left = [c for c in self.result.comparisons if not c.accepts(made.gradients.get(c.tensor))]
-        return [c for c in self.wrong if c not in left] if {*left} <= {*self.wrong} else []
+        left = {c for c in self.result.comparisons if not c.accepts(made.gradients.get(c.tensor))}
+        is_harmless = left <= {*self.wrong, *self.excused}
+        return [c for c in self.wrong if c not in left and is_harmless]
 
     def _holds(self, edits: dict[Site, Edit], mended: list[Comparison]) -> bool:
         """On other inputs and another upstream gradient, so that a fit by chance is no repair."""
         variant, rng = self.result.replay.fresh_copy(), self.trace.rng
         variant.move_inputs([c.tensor.name for c in self.result.comparisons], rng)
         again = self.taps.run(partial(measure_gradients, variant, rng, quick=True), edits)
-        passed = {c.tensor.name for c in again.comparisons if c.passed}
-        return all(c.tensor.name in passed for c in mended)
+        names = {c.tensor.name for c in mended}
+        # Two sizes may be equal by chance, so an edit of a whole number must hold at other sizes.
+        of_a_size = any(type(self.trace.values[site][0]) is int for site in edits)
+        for _, cut in shortened(self.result.replay, slice(-1)) if of_a_size else []:
+            measure = partial(measure_gradients, changed(self.result.replay, cut), rng, quick=True)
+            if names & {c.tensor.name for c in self.taps.run(measure, edits).failures}:
+                return False
+        return names <= {c.tensor.name for c in again.comparisons if c.passed}
 
     def _candidates(self) -> list[tuple[Site, str]]:
         """Lines of backward come before those of forward, and suspects before the rest."""
@@ -114,14 +123,8 @@ class Search:
                         template = form.replace(blank, other) if blank else form
                         new = np.asarray(by_template(template)(old, frame))
                         if blank != "$" or _may_stand_in(by_template(other)(old, frame), new, old):
-                            found.append(
-                                (
-                                    rank,
-                                    repr(new.item())
-                                    if site.is_constant and not blank
-                                    else template,
-                                )
-                            )
+                            is_literal = site.is_constant and not blank
+                            found.append((rank, repr(new.item()) if is_literal else template))
             raise LookupError  # one look is enough, so this ends the pass
 
         if kind in _FORMS:
@@ -129,10 +132,10 @@ class Search:
             yield from found
         if "?" in _FORMS.get(kind, []) and (kind == "f" or site.is_constant):
             for factor in self._factors(site):
-                yield (
-                    9 if site.is_constant else _FORMS["f"].index("?"),
-                    f"{factor * old:.7g}" if site.is_constant else f"_ * {factor:.7g}",
-                )
+                if site.is_constant:  # a new number is a smaller edit than a new factor
+                    yield _FORMS["f"].index("1 / _"), f"{factor * old:.7g}"
+                else:
+                    yield _FORMS["f"].index("?"), f"_ * {factor:.7g}"
 
     def _factors(self, site: Site) -> Iterator[float]:
         """By what this value would have to be multiplied: backward is linear in most values."""

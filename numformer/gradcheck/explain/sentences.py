@@ -31,6 +31,8 @@ _SENTENCES = {
         "multiplication by backward's argument is probably missing.",
     "updated early": IT + " is right only while the update is tiny. Backward probably updates a "
         "weight and then uses it. Work out all gradients first.",
+    "changed early": IT + " is right if line {1} gets the `{0}` of line {2}. Something changes it "
+        "in between, perhaps in place or under another name:{3}",
     "swapped": "One of {0} gets the other's gradient. Two are probably in each other's place.",
     "transposed": IT + " is the transpose of what it should be. Two factors of a product are "
         "probably the wrong way round: for C = A @ B, d_A = d_C @ B.T and d_B = A.T @ d_C.",

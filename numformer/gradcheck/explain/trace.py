@@ -5,7 +5,7 @@ feeds. Together they say which values of backward are right, and between which t
 """
 
 from functools import partial
-from itertools import combinations, product
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,8 @@ from numformer.gradcheck.explain.sentences import Diagnosis, cause
 from numformer.gradcheck.measure.arrays import best_factor
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement
-from numformer.gradcheck.replay.taps import Edit, Site, Taps, shown
+from numformer.gradcheck.replay.taps import Site, Taps, shown
 from numformer.support.arguments import is_float, is_numbers
-from numformer.support.errors import listed
 
 STEP = 1e-6
 
@@ -58,29 +57,12 @@ class Trace:
         then = {s: log[-1] for s, log in self.values.items()} | first.gradients
         return {site, *(key for key in then if _differ(then[key], now.get(key)))}
 
-    def stale_values(self) -> tuple[Diagnosis, dict[Any, Any]]:
-        """Where backward reads one of forward's values again and again, give it each in turn."""
-        edits: dict[Site, Edit] = {}
-        for read, made in product(filter(lambda s: s.is_a_name, self.values), self.values):
-            got, there = self.values[read], self.values[made][::-1]
-            stages = self.taps.stages[made], self.taps.stages[read]
-            if stages == ("forward", "backward") and 1 < len(got) == len(there) and np.ndim(got[0]):
-                same = [np.array_equal(a, b) for a, b in zip(got, there, strict=True)]
-                if same[0] and not all(same) and any(np.array_equal(got[0], a) for a in got[1:]):
-                    edits.setdefault(read, partial(self._in_turn, read, there))
-        again = self.taps.run(self.replay.run, edits)
-        names = listed(list(dict.fromkeys(site.text for site in edits)) or [""])
-        return cause("reused layer/lines", names, shown(edits)), again.gradients if again else {}
-
-    def _in_turn(self, site: Site, values: list[Any], *_: object) -> Any:
-        return values[self.taps.turn(site)]
-
     def _true_gradients(self) -> dict[Site, Site]:
         """In a loop, both the first and the last value must be the gradient of something."""
         origins: dict[int, dict[Site, Site]] = {0: {}, -1: {}}
-        for site in (
-            site for site in self.forward if site.computes and np.ndim(self.values[site][0])
-        ):
+        # Not `-x`, as in a sigmoid: a lost sign would make a value its true gradient.
+        made = [site for site in self.forward if site.computes and not site.is_a_negation]
+        for site in (site for site in made if np.ndim(self.values[site][0])):
             for turn in {0, len(self.values[site]) - 1}:
                 directions = self.rng.standard_normal((2, *np.shape(self.values[site][turn])))
                 true = [self._slope_at(site, turn, direction) for direction in directions]

@@ -148,7 +148,9 @@ def globals_used(root: object) -> tuple[list[dict[str, Any]], list[dict[str, Any
     used: dict[int, dict[str, Any]] = {}
     for function in own_functions(root):
         for module, name in _named_by(function):
-            if isinstance(value := module[name], (*_NUMBERS, list, tuple, dict)) or is_holder(value):
+            if isinstance(value := module[name], (*_NUMBERS, list, tuple, dict)) or is_holder(
+                value
+            ):
                 modules[id(module)] = module
                 used.setdefault(id(module), {})[name] = value
     return list(modules.values()), list(used.values())

@@ -13,6 +13,7 @@ from numformer.gradcheck.replay.plan import RESULT, Pass, Plan, Unusable
 from numformer.gradcheck.replay.slopes import MATCH, Slopes, is_linear
 from numformer.gradcheck.replay.updates import find_updates
 from numformer.support.arguments import copied, is_float, is_mask, leaves, rebuild
+from numformer.support.tracebacks import places
 
 _MOST_READINGS = 60
 _OUTPUT = re.compile("out(put)?s?|y|a|result|loss", re.IGNORECASE)
@@ -106,7 +107,7 @@ def _best_plan(replay: Replay, rng: np.random.Generator) -> Plan:
             _pair(replay, slopes, reading, result)
             flaws = _flaws(replay, slopes, result, rng) if len(readings) > 1 else _Flaws()
         except Exception as error:
-            errors.append(error)
+            errors += [] if is_odd else [error]
             flaws = _Flaws(raises=True)
         is_flawless = flaws._replace(left_over=0, outputs_left_out=0) == _Flaws()
         if is_flawless or not is_odd:
@@ -116,8 +117,14 @@ def _best_plan(replay: Replay, rng: np.random.Generator) -> Plan:
     flaws, replay.plan = min(trials, key=lambda trial: trial[0])
     if flaws.raises:
         replay.stage = "backward"
-        raise errors[0]
+        raise max(errors, key=_progress)
     return replay.plan
+
+
+def _progress(error: Exception) -> int:
+    """The line of backward that it came from. The right reading gets furthest."""
+    lines = [place.number for place in places(error) if not place.is_in("numformer.gradcheck.")]
+    return lines[-1] if lines else 0
 
 
 def _flaws(replay: Replay, slopes: Slopes, result: Any, rng: np.random.Generator) -> _Flaws:

@@ -69,18 +69,25 @@ class Site:
         return isinstance(self.node, ast.Name | ast.Attribute)
 
     @property
+    def is_a_negation(self) -> bool:
+        return isinstance(self.node, ast.UnaryOp)
+
+    @property
     def is_looped_over(self) -> bool:
         return getattr(self.statement, "iter", None) is self.node
 
     def holds(self, other: "Site") -> bool:
         return other is not self and other.node in ast.walk(self.node)
 
-    def line(self, template: str = "_") -> str:
-        """The statement, with the expression put for the `_` of `template`."""
-        new = ast.parse(template, mode="eval").body
-        blanks = [node for node in ast.walk(new) if getattr(node, "id", "") == "_"]
-        new = copy.deepcopy(new, {id(blank): self.node for blank in blanks})
-        return ast.unparse(copy.deepcopy(self.statement, {id(self.node): new})).partition("\n")[0]
+    def line(self, templates: Mapping["Site", str]) -> str:
+        """The statement, with each site's expression put for the `_` of its template."""
+        edited: dict[int, Any] = {}
+        for site in sorted(templates, key=lambda site: len(site.text)):  # the inner ones first
+            new, old = ast.parse(templates[site], mode="eval").body, site.node
+            blanks = [node for node in ast.walk(new) if getattr(node, "id", "") == "_"]
+            inner = copy.deepcopy(old, dict(edited))
+            edited[id(old)] = copy.deepcopy(new, {id(blank): inner for blank in blanks})
+        return ast.unparse(copy.deepcopy(self.statement, edited)).partition("\n")[0]
 
 
 class Taps:
@@ -119,13 +126,13 @@ class Taps:
             self.edits, self.left = {}, math.inf
 
 
-def shown(sites: Iterable[Site], template: str | None = None) -> str:
-    """Their statements, for the end of a paragraph; with a `template`, also as it edits them."""
+def shown(sites: Iterable[Site], templates: Mapping[Site, str] | None = None) -> str:
+    """Their statements, for the end of a paragraph; with `templates`, also as those edit them."""
     functions: dict[str, dict[int, str]] = {}
     for site in sorted(sites, key=lambda site: site.statement.lineno):
         lines = functions.setdefault(f"\n  {Path(site.file).name}, in {site.function}", {})
-        edited = f"\n    ->  {site.line(template)}" if template else ""
-        lines[site.statement.lineno] = f"\n  {site.statement.lineno:4}  {site.line()}{edited}"
+        edited = f"\n    ->  {site.line(templates)}" if templates else ""
+        lines[site.statement.lineno] = f"\n  {site.statement.lineno:4}  {site.line({})}{edited}"
     return "".join(function + "".join(lines.values()) for function, lines in functions.items())
 
 

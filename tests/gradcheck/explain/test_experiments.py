@@ -155,6 +155,36 @@ def test_a_line_that_is_right_in_one_layer_may_be_wrong_in_another():
     assert "np.cos(self.x)" in "".join(report.findings)
 
 
+def test_a_value_that_is_changed_before_it_is_read():
+    def backward(d, x, w):
+        d_x = d
+        d_x *= w
+        return d_x, (d * x).sum(0)
+
+    (diagnosis,) = check_function(lambda x, w: x * w, backward, X, W[0]).diagnoses
+    assert diagnosis.kind == "changed early"
+    assert "gets the `d` of line" in diagnosis.text
+
+
+def test_a_size_that_is_right_by_chance_is_no_repair():
+    def backward(d, x):
+        rows, columns = x.shape
+        count = rows * columns
+        return np.ones((rows, 1)) * d.sum(0) / count * np.cos(x)
+
+    report = check_function(lambda x: np.sin(x).mean(0, keepdims=True), backward, W)
+    assert "count = rows * 1" in report.repairs[0] or "/ rows" in report.repairs[0]
+
+
+def test_the_error_shown_is_that_of_the_call_that_was_meant():
+    def backward(a, b):
+        x, w = b
+        return a @ w, x.T @ a
+
+    report = check_function(lambda x, w: (x @ w, (x, w)), backward, X, W[:, :4])
+    assert report.problems[0].endswith("return a @ w, x.T @ a")
+
+
 def test_a_path_with_the_wrong_sign_is_not_called_lost():
     report = check_function(
         lambda x: x + np.exp(np.sin(x)) @ W,

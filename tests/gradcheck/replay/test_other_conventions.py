@@ -290,7 +290,7 @@ def test_a_returned_gradient_of_the_wrong_shape_is_not_left_unchecked(total):
 
     report = function(loss, X, Y, W, B, pairing={"y": None})
     assert [(row.name, row.verdict) for row in report.rows] == [("w", "ok"), ("b", "wrong shape")]
-    assert function(lambda x: ((x**2).sum(), total(x)[..., None, None] * B), X).rows[0].name == "x"
+    assert function(lambda x: ((x**2).sum(), np.ones(7)), X).rows[0].verdict == "wrong shape"
 
 
 def test_a_stored_gradient_of_the_wrong_shape_is_not_left_unchecked():
