@@ -34,9 +34,10 @@ def check_gradients(layer: Any, /, *inputs: Any, **options: Any) -> Report:
     `layer` is any object. The work is done in float64 on a copy: the layer, the inputs and all
     random generators are left as they were. Print the report to read it, or ask for its `.passed`.
 
-    Two options are the checker's own, unless forward has a parameter of that name.
-    `methods=("fprop", "bprop")` names the two methods. `pairing={"W": "dW", "mask": None}` says
-    which array is whose gradient, where what the report assumed is not what was meant.
+    Three options are the checker's own, unless forward has a parameter of that name.
+    `methods=("fprop", "bprop")` names the two methods. Where what the report assumed is not what
+    was meant, `pairing={"W": "dW", "mask": None}` says which array is whose gradient, and
+    `backward_gets=("d_output[0]", "output[1]", "x", "self.probs")` lists backward's arguments.
     """
     if isinstance(layer, type) or not is_holder(layer):
         found = f"the class {layer.__name__}" if isinstance(layer, type) else type(layer).__name__
@@ -44,11 +45,10 @@ def check_gradients(layer: Any, /, *inputs: Any, **options: Any) -> Report:
             "check_gradients needs an instance of a Layer, or another object with forward and "
             f"backward, not {found}. For a plain function there is check_function."
         )
-    methods = own_option("methods", getattr(layer, "forward", None), options)
+    methods = _own_option("methods", getattr(layer, "forward", None), options)
     forward, backward = methods = _two_methods(layer, methods)
     said = [f"The two passes are `{forward}` and `{backward}`."] * (methods != Plan().methods)
-    pairing = own_option("pairing", getattr(layer, forward), options) or {}
-    plan = Plan(methods, pairing, assumed=tuple(said))
+    plan = Plan(methods, *overrides(getattr(layer, forward), options), assumed=tuple(said))
     return check(type(layer).__name__, layer, inputs, options, plan)
 
 
@@ -60,7 +60,12 @@ def assert_gradients(layer: Any, /, *inputs: Any, **options: Any) -> None:
         raise AssertionError(str(report))
 
 
-def own_option(name: str, forward: Any, options: dict[str, Any]) -> Any:
+def overrides(forward: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+    pairing = _own_option("pairing", forward, options) or {}
+    return pairing, _own_option("backward_gets", forward, options)
+
+
+def _own_option(name: str, forward: Any, options: dict[str, Any]) -> Any:
     """Take an option that is meant for the checker out of those that are meant for forward."""
     return None if name in parameters_of(forward) else options.pop(name, None)
 
@@ -101,11 +106,9 @@ def check(
         for tensor in replay.weights:
             move_off_start(tensor.value, rng)
         result = measure_gradients(replay, rng)
-        notes = list(_conventions(result))
-        for note, variation in _variations(result, rng) if result.passed else []:
-            if not variation.passed:
-                result, notes = variation, [note, *notes]
-                break
+        variations = _variations(result, rng) if result.passed else iter([])
+        why, failed = next((each for each in variations if not each[1].passed), (None, result))
+        result, notes = failed, [*filter(None, [why]), *_conventions(result)]
         if result.passed:
             report = Report(name, True, notes=(*notes, *blind_spots(result)))
         else:
@@ -144,6 +147,11 @@ def _conventions(result: Measurement) -> Iterator[str]:
         yield text + (
             " A line that reads such an array later gets the new values." if may_matter else ""
         )
+    if result.is_carried_over:
+        yield (
+            "Only the first pass is right: backward keeps something that changes the next one. "
+            "That is as it should be for momentum, or for a total that your own loop resets."
+        )
     if names := [t.name for t in result.replay.weights if result.replay.is_strict and t.place]:
         yield f"An optimiser will pass over {listed(names)}: it trains only an nf.Parameter."
 
@@ -169,18 +177,24 @@ def _variations(result: Measurement, rng: np.random.Generator) -> Iterator[tuple
         note = "The inputs lie on a kink, where there is no slope, so they were moved a little."
         yield note, attempt(lambda variant: variant.move_inputs(checked, rng))
 
-    def use_once(variant: Replay) -> None:
+    def use_once(variant: Replay, *, backward: bool = True) -> None:
         earlier = replay.fresh_copy()
         earlier.move_inputs(checked, rng)
         lists = [(held, len(held)) for held in reachable(variant.roots) if isinstance(held, list)]
         given = earlier.current_inputs()
-        variant.backward(given, variant.forward(*given), copied(replay.arguments))
+        output = variant.forward(*given)
+        if backward:
+            variant.backward(given, output, copied(replay.arguments))
         for held, length in lists if not replay.is_strict else []:
             del held[length:]  # a record of calls, which the user's training loop clears
         variant.find_weights()  # backward may have replaced them
 
     note = "The first pass is right, and this is the second: something is left over between calls."
-    yield note, attempt(use_once)
+    second = attempt(use_once)
+    if not (second.passed or replay.is_strict):
+        second = attempt(partial(use_once, backward=False))
+        result.is_carried_over = second.passed
+    yield note, second
 
 
 def _investigate(result: Measurement, rng: np.random.Generator, read_source: bool) -> Report:

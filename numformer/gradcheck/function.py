@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from numformer.gradcheck.check import check, own_option
+from numformer.gradcheck.check import check, overrides
 from numformer.gradcheck.replay.plan import Plan
 from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
@@ -21,8 +21,8 @@ def check_function(
     `function` returns beside it. Without the upstream gradient, it gives a plain derivative.
     Leave it out if `function` returns a loss together with its gradients.
 
-    Each option goes to the functions that have a place for it. `pairing` is as in
-    `check_gradients`.
+    Each option goes to the functions that have a place for it. `pairing` and `backward_gets`
+    are as in `check_gradients`.
     """
     if not callable(function) or isinstance(function, type):
         raise InputError(
@@ -34,8 +34,6 @@ def check_function(
     if not is_pair and gradient is not _NOTHING:
         inputs = (gradient, *inputs)
     pair = SimpleNamespace(forward=function, backward=gradient if is_pair else None)
-    plan = Plan(
-        ("forward", "backward" if is_pair else None), own_option("pairing", function, options) or {}
-    )
+    plan = Plan(("forward", "backward" if is_pair else None), *overrides(function, options))
     name = getattr(function, "__name__", "<lambda>").replace("<lambda>", "the function")
     return check(name, pair, inputs, options, plan)

@@ -48,9 +48,12 @@ class Explanation:
             e = Evidence(failure, [c for c in wires or result.failures if c is not failure], wiring)
             if diagnosis := _seen_directly(e, result) or _first_fit(e):
                 self.causes.setdefault(diagnosis, []).append(failure)
+        self.is_about_the_whole = whole is not None
         self.is_settled = bool(whole or wires and self.causes)
 
     def look_at_the_lines(self) -> None:
+        if self.is_about_the_whole:
+            return
         with tapped(self.result.replay, self.result.first, _WORK) as taps, suppress(Exception):
             trace = Trace(self.result, taps, self.rng)
             search = Search(trace)
@@ -61,6 +64,12 @@ class Explanation:
                     self.unmended = [failure for failure in self.unmended if failure not in cured]
                     search.wrong = [failure for failure in search.wrong if failure not in cured]
                     search.excused += cured
+            if self.unmended and (tiny := trace.tiny_numbers()):
+                text = (
+                    f"{IT} is right if {listed(sorted({site.text for site in tiny}))} is 0, so the "
+                )
+                text += "passes treat it differently. For a mere guard against 0, that is harmless."
+                self.found[text + shown(tiny)] = self.unmended
             for failure in self._unexplained():
                 if failure.hand.size > 2 and (diagnosis := trace.lost_path(failure)):
                     self.causes.setdefault(diagnosis, []).append(failure)
@@ -74,7 +83,7 @@ class Explanation:
             suspects, seen = [(c, *trace.suspects(c)) for c in self.unmended[:6]], set[object]()
             for failure, sites, said in sorted(suspects, key=lambda each: len(each[1])):
                 if 0 < len(lines := {site.statement for site in sites}) <= 10 and not lines & seen:
-                    text = f"{IT} comes from these lines, and nothing known to be right does."
+                    text = f"{IT} depends on these lines, which could not be shown to be right."
                     self.found[f"{text}{said}{shown(sites)}"] = [failure]
                     seen |= lines
 
@@ -109,7 +118,11 @@ def _about_the_whole(
     if "non-broadcastable output" in str(result.exception) and result.replay.stage == "backward":
         return cause("shape/sum", "The right side of that update has more axes than the left.")
     is_numeric = result.failures or isinstance(result.exception, NotFinite)
-    return variants.hidden_row(result, rng) if is_numeric else None
+    for experiment in (variants.hidden_row, variants.left_over, probes.swapped_upstream):
+        with suppress(Exception):
+            if is_numeric and (diagnosis := experiment(result, rng)):
+                return diagnosis
+    return None
 
 
 def _seen_directly(e: Evidence, result: Measurement) -> Diagnosis | None:

@@ -9,6 +9,8 @@ from numformer.core import Array
 from numformer.gradcheck.explain.evidence import Evidence
 from numformer.gradcheck.explain.fits import sums_to_zero
 from numformer.gradcheck.explain.sentences import IT, Diagnosis, cause
+from numformer.gradcheck.measure.gradients import Measurement
+from numformer.gradcheck.replay.calling import spelled
 from numformer.gradcheck.replay.plan import STEP
 from numformer.gradcheck.replay.slopes import is_linear
 
@@ -57,6 +59,15 @@ def lost_rows(e: Evidence) -> Diagnosis | None:
     return None
 
 
+def swapped_upstream(result: Measurement, _: object) -> Diagnosis | None:
+    (one, other), reading = result.replay.arguments, result.replay.plan.reading
+    gradients = result.replay.run(arguments=(other, one)).gradients
+    if not (reading and all(c.accepts(gradients[c.tensor]) for c in result.comparisons)):
+        return None
+    order = tuple(f"d_output{spelled(path)}" for path in reading.outputs[::-1])
+    return cause("swapped/upstream", str(order)[:-1] + ", ..." * (len(reading.roles) > 2) + ")")
+
+
 def about_the_map(e: Evidence) -> Iterator[str]:
     """Findings: whether it is linear, where it is wrong, and what reaches what."""
     if not is_linear(e.replay, e.comparison.rng, e.tensor):
@@ -74,21 +85,12 @@ def about_the_map(e: Evidence) -> Iterator[str]:
     for axis, (size, out) in enumerate(zip(wrong.shape, upstream.shape, strict=False)):
         if e.is_input and e.replay.arguments and 1 < size == out <= 32:
             ins, outs = (np.indices(array.shape)[axis] for array in (wrong, upstream))
-            noise, least = (
-                e.comparison.rng.standard_normal(wrong.shape),
-                1e-7 * e.comparison.largest,
-            )
-            there = {
-                (i, j)
-                for i in range(size)
-                for j in outs[abs(e.change_for(noise * (ins == i))) > 1e-7]
-            }
-            back = {
-                (i, j)
-                for j in range(size)
-                for i in ins[abs(e.gradient_for(upstream * (outs == j))) > least]
-            }
+            noise, there, back = e.comparison.rng.standard_normal(wrong.shape), set(), set()
+            for n in range(size):
+                there |= {(n, j) for j in outs[abs(e.change_for(noise * (ins == n))) > 1e-7]}
+                sent = abs(e.gradient_for(upstream * (outs == n))) > 1e-7 * e.comparison.largest
+                back |= {(i, n) for i in ins[sent]}
             for i, j in sorted(there ^ back)[:1]:
-                gets, does = ("nothing", "does") if (i, j) in there else ("something", "does not")
-                text = f"from the output's index {j}, which {does} depend on it."
-                yield f"{IT} gets {gets} at index {i} of axis {axis} {text}"
+                does, sends = ("does", "nothing") if (i, j) in there else ("does not", "something")
+                text = f"along axis {axis}, output {j} {does} depend on input {i}"
+                yield f"{IT} has a wrong link: {text}, but backward sends {sends} that way."

@@ -1,5 +1,6 @@
 """Trying small edits of the user's backward pass, until the gradients come out right."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -30,6 +31,7 @@ _FORMS = {
     ],
     "loop": ["list(_)[::-1]"],
 }
+_MIXED_UP = {"mean": "sum", "sum": "mean", "sin": "cos", "cos": "sin", "max": "min", "min": "max"}
 
 
 class Repair(NamedTuple):
@@ -106,8 +108,13 @@ class Search:
     def _at(self, site: Site) -> Iterator[tuple[int, str]]:
         """The edits that make sense at this site, each with its rank."""
         old, found = self.trace.values[site][0], []
-        is_number = is_numbers(old) and not isinstance(old, bool)  # another branch is no repair
+        is_number = is_numbers(old) and not isinstance(old, bool)
         kind = "loop" if site.is_looped_over else np.asarray(old).dtype.kind if is_number else ""
+        if site.decides and len(self.trace.values[site]) == 1:
+            return  # another branch is no repair
+        for word in re.finditer(r"(?<=\.)\w+(?=\()", site.text) if site.is_whole else []:
+            if other := _MIXED_UP.get(word[0]):
+                yield 1, site.text[: word.start()] + other + site.text[word.end() :]
         reach = [] if site.is_constant and kind == "i" else self.reach
         blanks = {
             "$": reach,

@@ -34,6 +34,10 @@ _SENTENCES = {
     "changed early": IT + " is right if line {1} gets the `{0}` of line {2}. Something changes it "
         "in between, perhaps in place or under another name:{3}",
     "swapped": "One of {0} gets the other's gradient. Two are probably in each other's place.",
+    "swapped/upstream": "All is right if the two upstream gradients change places. If backward "
+        "is meant to take them in that order, say so: `backward_gets={0}`.",
+    "left over": "All is right once the lists that forward adds to are emptied. They still hold an "
+        "earlier call: check a new object, or clear them first.",
     "transposed": IT + " is the transpose of what it should be. Two factors of a product are "
         "probably the wrong way round: for C = A @ B, d_A = d_C @ B.T and d_B = A.T @ d_C.",
     "permuted": IT + " comes from the right values in the wrong places. A reshape, transpose, flip "

@@ -14,8 +14,8 @@ from numformer.core import Array
 from numformer.gradcheck.explain.sentences import Diagnosis, cause
 from numformer.gradcheck.measure.arrays import best_factor
 from numformer.gradcheck.measure.comparison import Comparison
-from numformer.gradcheck.measure.gradients import Measurement
-from numformer.gradcheck.replay.taps import Site, Taps, shown
+from numformer.gradcheck.measure.gradients import Measurement, measure_gradients
+from numformer.gradcheck.replay.taps import Site, Taps, by_template, shown
 from numformer.support.arguments import is_float, is_numbers
 
 STEP = 1e-6
@@ -137,6 +137,14 @@ class Trace:
             if _same((factor := best_factor(gap, parts[site])) * parts[site], gap):
                 return cause("factor/path", factor + 1, site.text, shown([site]))
         return None
+
+    def tiny_numbers(self) -> list[Site]:
+        """The likes of the 1e-7 in `log(p + 1e-7)`, if all is right without them."""
+        numbers = [(s, log[0]) for s, log in self.values.items() if type(log[0]) is float]
+        tiny = [site for site, number in numbers if 0 < number < 1e-3 and not site.computes]
+        measure = partial(measure_gradients, self.replay.fresh_copy(), self.rng, quick=True)
+        is_cured = tiny and self.taps.run(measure, dict.fromkeys(tiny, by_template("0.0"))).passed
+        return tiny if is_cured else []
 
     def suspects(self, wrong: Comparison) -> tuple[list[Site], str]:
         """What feeds this gradient and nothing that is right; and what is known to come before."""

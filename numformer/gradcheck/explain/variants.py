@@ -15,6 +15,7 @@ from numformer.gradcheck.replay.changing import Changes, changed, shortened, val
 from numformer.gradcheck.replay.passes import Replay
 from numformer.gradcheck.replay.plan import NotFinite
 from numformer.support.arguments import is_float, is_ids, is_mask
+from numformer.support.objects import reachable
 
 
 def _measured(e: Evidence, changes: Changes) -> Comparison | None:
@@ -117,3 +118,16 @@ def hidden_row(result: Measurement, rng: np.random.Generator) -> Diagnosis | Non
             if rows.any() and (again.passed or was_nan and hasattr(again.replay, "upstream")):
                 return cause("hidden row", name, np.argwhere(rows)[0].tolist())
     return None
+
+
+def left_over(result: Measurement, rng: np.random.Generator) -> Diagnosis | None:
+    variant = result.replay.fresh_copy()
+    lists = [(held, len(held)) for held in reachable(variant.roots) if isinstance(held, list)]
+    variant.freeze()
+    variant.forward(*variant.current_inputs())
+    grown = [held for held, length in lists if len(held) > length > 0]
+    variant.rewind()
+    for held in grown:
+        held.clear()
+    is_cured = grown and measure_gradients(variant, rng, quick=True).passed
+    return cause("left over") if is_cured else None

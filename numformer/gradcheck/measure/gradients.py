@@ -7,7 +7,7 @@ import numpy as np
 from numformer.core import named_layers
 from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.replay.passes import Replay
-from numformer.gradcheck.replay.plan import BadPairing, Pass, Unrepeatable, Unusable, is_stored
+from numformer.gradcheck.replay.plan import BadOverride, Pass, Unrepeatable, Unusable, is_stored
 from numformer.gradcheck.replay.settle import settle
 from numformer.gradcheck.replay.writes import differs
 from numformer.support.arguments import scaled
@@ -25,6 +25,7 @@ class Measurement:
     first: Pass = field(default_factory=Pass)
     comparisons: list[Comparison] = field(default_factory=list)
     overwritten: list[str] = field(default_factory=list)  # where that is no fault
+    is_carried_over: bool = False  # what backward keeps changes the next pass's gradients
     obstacle: str | None = None  # why nothing could be compared
     exception: Exception | None = None
 
@@ -60,7 +61,7 @@ def measure_gradients(
             )
         _measure_rounding(result)
         _check_accumulation(result, rng)
-    except BadPairing:
+    except BadOverride:
         raise
     except Exception as error:
         is_ours = isinstance(error, Unusable)

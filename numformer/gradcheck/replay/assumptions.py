@@ -13,6 +13,7 @@ from numformer.gradcheck.replay.slopes import MATCH
 from numformer.gradcheck.replay.updates import Updates
 from numformer.gradcheck.replay.weights import matters
 from numformer.support.arguments import is_float, is_numbers, leaves, named_leaves
+from numformer.support.errors import listed
 
 
 def without_gradient(pairing: Pairing) -> list[Tensor]:
@@ -46,14 +47,13 @@ def about_the_call(replay: Replay, reading: calling.Reading) -> list[str]:
     """How backward is called, unless it is simply given the upstream gradient or its inputs."""
     inputs = calling.argument_names(replay.method(0), len(replay.inputs))
     said = []
-    for kind, key, name in reading.roles if not replay.is_strict else ():
+    for kind, key, name in () if replay.is_strict or replay.plan.backward_gets else reading.roles:
         if kind == "input" and name != inputs[key]:
             said.append(f"`{name}` is `{inputs[key]}`")
         elif kind == "rate":
             said.append(f"`{name}` is {replay.rates[name]}")
         elif kind == "output" or (kind == "upstream" and (key or len(reading.roles) > 1)):
-            path = "".join(f"[:{k.stop}]" if isinstance(k, slice) else f"[{k!r}]" for k in key)
-            what = f"`output{path}`" if path else "the output"
+            what = f"`output{calling.spelled(key)}`" if key else "the output"
             said.append(f"`{name}` is {'the gradient of ' if kind == 'upstream' else ''}{what}")
     return [f"In backward, {', '.join(said)}."] if said else []
 
@@ -73,11 +73,11 @@ def about_the_pairs(pairing: Pairing, updates: Updates, left: list[Tensor]) -> I
             if updates.rate_name
             else "That rate was fitted, so it would hide a factor that all weights share."
         )
-    for tensor in [t for t in left if t.is_weight and np.any(pairing.offers[STEP + t.name])][:1]:
+    if moved := [t.name for t in left if t.is_weight and np.any(pairing.offers[STEP + t.name])]:
         yield (
-            f"Backward changes `{tensor.name}`, but not by a multiple of its gradient. To have it "
-            "checked, use plain SGD with no decay, or keep the gradient in an attribute such as "
-            f"`self.d{tensor.name.rpartition('.')[2]}`."
+            f"A pass changes {listed(moved)}, but not by a multiple of the gradient. To have a "
+            "weight checked, use plain SGD with no decay, or keep its gradient in an attribute "
+            f"such as `self.d{moved[0].rpartition('.')[2]}`."
         )
     # A loss of the difference of two inputs cannot tell us which of them is the prediction.
     for name, source in pairing.sources.items():

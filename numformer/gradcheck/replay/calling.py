@@ -28,7 +28,7 @@ _SPARE = inspect.Parameter.KEYWORD_ONLY  # marks the stand-ins for `*arguments`
 class Role(NamedTuple):
     """What one argument of backward is given. `key` is a Path, a position or a name."""
 
-    kind: Literal["upstream", "output", "input", "option", "rate"]
+    kind: Literal["upstream", "output", "input", "option", "rate", "attribute"]
     key: Any
     parameter: str = ""
 
@@ -50,6 +50,10 @@ def part(nested: Any, path: Path) -> Any:
     for key in path:
         nested = nested[key]
     return nested
+
+
+def spelled(path: Path) -> str:
+    return "".join(f"[:{key.stop}]" if isinstance(key, slice) else f"[{key!r}]" for key in path)
 
 
 def floats_in(result: Any, paths: Sequence[Path]) -> list[Any]:

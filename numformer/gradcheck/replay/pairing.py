@@ -14,7 +14,7 @@ import numpy as np
 
 from numformer.gradcheck.replay.order import by_order, needed_inputs
 from numformer.gradcheck.replay.passes import Replay
-from numformer.gradcheck.replay.plan import RESULT, STEP, BadPairing, Tensor, has_shape_of
+from numformer.gradcheck.replay.plan import RESULT, STEP, BadOverride, Tensor, has_shape_of
 from numformer.gradcheck.replay.slopes import MATCH, Slopes
 from numformer.support.arguments import is_float, is_mask, is_numbers
 
@@ -36,9 +36,9 @@ class Pairing:
         self.in_order: list[str] = []  # the inputs whose gradients were returned in their order
         for name, offer in replay.plan.pairing.items():
             if name not in (names := [tensor.name for tensor in self.tensors]):
-                raise BadPairing(f"pairing names {name!r}, but the output depends on {names}")
+                raise BadOverride(f"pairing names {name!r}, but the output depends on {names}")
             if offer and not offers.keys() >= {*str(offer).split(" + ")}:
-                raise BadPairing(
+                raise BadOverride(
                     f"pairing names {offer!r}, but backward gives {self.returned + written}"
                 )
             self.sources |= {name: offer} if offer else {}
@@ -69,7 +69,10 @@ class Pairing:
         first = next(iter(replay.float_inputs.values()), None)
         if replay.plan.methods[1]:  # or all that forward keeps or reports would count too
             unnamed = [n for n in stored if np.ndim(offers[n]) and not self._is_of_a_cache(n)]
-            self._take(unnamed, lambda t, n: self._fits(t, n) and (t.is_weight or t is first))
+            owners = [
+                t for t in self.tensors if t is first or t.is_weight and not self._is_state(t)
+            ]
+            self._take(unnamed, lambda t, n: self._fits(t, n) and t in owners)
             self._take(given, lambda t, _: t.value.ndim > 0 and self._may_learn(t))
         self._take(given + stored, self._is_linked)
         self._take(given, lambda t, n: self._fits(t, n) and (t.value.ndim > 0 or not self.sources))
@@ -154,6 +157,11 @@ class Pairing:
         if not tensor.value.ndim:
             return self.replay.plan.methods[1] is not None
         return tensor.is_weight or not is_mask(tensor.value)
+
+    def _is_state(self, tensor: Tensor) -> bool:
+        """It begins a list that forward adds to, as the first state of a recurrence does."""
+        following = tensor.name.removesuffix(".0") + ".1"
+        return following in self.offers and following not in self.held
 
     def _aliases(self, tensor: Tensor) -> list[str]:
         return [n for n, place in self.held.items() if place.value is tensor.value] or [tensor.name]

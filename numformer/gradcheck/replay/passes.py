@@ -178,6 +178,7 @@ class Replay:
             "input": lambda position: inputs[position],
             "option": lambda name: options[name],
             "rate": lambda name: self.rates[name],
+            "attribute": lambda path: self.held()[path].value,
         }
         if self.plan.methods[1] is None:
             loss = calling.part(result, reading.outputs[0])
@@ -210,9 +211,10 @@ class Replay:
         given = self.current_inputs()
         upstream = copied(self.arguments if arguments is None else arguments)
         before = {tensor: tensor.value.copy() for tensor in self.tensors if not tensor.parameter}
+        fixed = [t for t in self.weights if self.plan.sources.get(t.name) != STEP + t.name]
         watched = [
             *zip([f"its input `{name}`" for name in self.names], leaves(given), strict=True),
-            *((f"the parameter `{tensor.name}`", tensor.value) for tensor in self.weights),
+            *((f"the parameter `{tensor.name}`", tensor.value) for tensor in fixed),
             *(("the upstream gradient", value) for value in leaves(upstream)),
         ]
         made, lent = Pass(), Lent(watched, exact=True)

@@ -1,6 +1,6 @@
 """What is under test, how it is to be run, and what one run gives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,8 +27,8 @@ class NotFinite(Unusable):
     """Forward returned NaN or infinity."""
 
 
-class BadPairing(InputError):
-    """The user's `pairing=` names something that is not there."""
+class BadOverride(InputError):
+    """The user's `pairing=` or `backward_gets=` names something that is not there."""
 
 
 @dataclass(eq=False)
@@ -53,6 +53,7 @@ class Plan:
 
     methods: tuple[str, str | None] = ("forward", "backward")  # None: forward does both
     pairing: Mapping[str, str | None] = field(default_factory=dict)  # as the user gave it
+    backward_gets: Sequence[str] | None = None  # likewise
     reading: Reading | None = None
     output: str | None = None  # the attribute, if forward returns nothing
     weights: tuple[str, ...] = ()  # the paths of those that are no Parameters

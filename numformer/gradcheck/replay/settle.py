@@ -1,15 +1,17 @@
 """Working out, by running it, how someone's code is called and where its gradients are."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from numformer.gradcheck.replay import assumptions, calling, weights
+from numformer.gradcheck.replay.calling import Role
 from numformer.gradcheck.replay.pairing import Pairing
 from numformer.gradcheck.replay.passes import Replay
-from numformer.gradcheck.replay.plan import RESULT, Pass, Plan, Unusable
+from numformer.gradcheck.replay.plan import RESULT, BadOverride, Pass, Plan, Unusable
 from numformer.gradcheck.replay.slopes import MATCH, Slopes, is_linear
 from numformer.gradcheck.replay.updates import find_updates
 from numformer.support.arguments import copied, is_float, is_mask, leaves, rebuild
@@ -84,9 +86,29 @@ def _readings(replay: Replay, result: Any) -> list[calling.Reading]:
     names = calling.argument_names(replay.method(0), len(replay.inputs))
     signature = calling.Signature(backward, result, names, replay.keywords[1], replay.is_strict)
     main = signature.main
-    plainest = calling.Reading((calling.Role("upstream", main),), (main,))
+    if replay.plan.backward_gets is not None:
+        return [_as_told(replay, signature, replay.plan.backward_gets)]
+    plainest = calling.Reading((Role("upstream", main),), (main,))
     # If nothing fits, Python's error for the plainest call says what is missing.
     return signature.readings()[:_MOST_READINGS] or [plainest]
+
+
+def _as_told(replay: Replay, signature: calling.Signature, told: Sequence[str]) -> calling.Reading:
+    known = {name: Role("input", i) for i, name in enumerate(signature.inputs)}
+    for path in signature.paths:
+        known[f"output{calling.spelled(path)}"] = Role("output", path)
+        known[f"d_output{calling.spelled(path)}"] = Role("upstream", path)
+    known |= {name: Role("option", name) for name in replay.options}
+    known |= {name: Role("rate", name) for name in replay.rates}
+    known |= {
+        "self." + path.removeprefix("self."): Role("attribute", path) for path in replay.held()
+    }
+    if isinstance(told, str) or not known.keys() >= {*told}:
+        raise BadOverride(f"backward_gets must be a tuple of some of these: {list(known)}")
+    names = [*(parameter.name for parameter in signature.parameters), *told]
+    roles = tuple(known[each]._replace(parameter=n) for each, n in zip(told, names, strict=False))
+    outputs = tuple(role.key for role in roles if role.kind == "upstream")
+    return calling.Reading(roles, outputs or (signature.main,))
 
 
 def _best_plan(replay: Replay, rng: np.random.Generator) -> Plan:
@@ -116,6 +138,9 @@ def _best_plan(replay: Replay, rng: np.random.Generator) -> Plan:
             break
     flaws, replay.plan = min(trials, key=lambda trial: trial[0])
     if flaws.raises:
+        if len(readings[0].roles) > 1 and not (replay.is_strict or plan.backward_gets):
+            hint = 'If it wants other things, list them, as in `backward_gets=("self.y", "x")`.'
+            replay.plan = replace(replay.plan, assumed=(*replay.plan.assumed, hint))
         replay.stage = "backward"
         raise max(errors, key=_progress)
     return replay.plan

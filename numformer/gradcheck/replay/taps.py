@@ -44,9 +44,18 @@ class Site:
         return ast.unparse(self.node)
 
     @property
+    def is_whole(self) -> bool:
+        """Is it all that its statement assigns, adds or returns?"""
+        return getattr(self.statement, "value", None) is self.node
+
+    @property
+    def decides(self) -> bool:
+        return isinstance(self.statement, ast.If)
+
+    @property
     def target(self) -> str | None:
-        """If the expression is all that is assigned or added: to what."""
-        if getattr(self.statement, "value", None) is not self.node:
+        """To what it is assigned or added."""
+        if not self.is_whole:
             return None
         targets = getattr(self.statement, "targets", [getattr(self.statement, "target", None)])
         return ast.unparse(targets[0]) if targets[0] else None

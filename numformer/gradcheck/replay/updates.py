@@ -34,13 +34,22 @@ def find_updates(replay: Replay, slopes: Slopes, made: Pass) -> Updates:
         steps = doubled_in(replay.run(arguments=scaled(replay.arguments, 2)))
     if not steps:
         return Updates([])
+    settings: dict[float, list[str]] = {}  # by value, as each weight may have its own optimiser
     for name, value in values_of(replay).items():
         if isinstance(value, float) and value and name not in replay.plan.weights:
-            twin = changed(replay, {name: 2 * value})
-            with suppress(Exception):
-                twin.start(np.random.default_rng(0))
-                if len(doubled_in(twin.run(arguments=replay.arguments))) == len(steps):
-                    return Updates(list(steps), value, name)
+            settings.setdefault(value, []).append(name)
+    rates, others = [], []  # the settings that a step is proportional to, or depends on otherwise
+    for value, names in settings.items():
+        twin = changed(replay, dict.fromkeys(names, 2 * value))
+        with suppress(Exception):
+            twin.start(np.random.default_rng(0))
+            again = twin.run(arguments=replay.arguments)
+            if len(doubled_in(again)) == len(steps):
+                rates.append(Updates(list(steps), value, names[0]))
+            elif np.array_equal(again.output, made.output):
+                others += [t for t in steps if np.any(again.offers[STEP + t.name] != steps[t])]
+    if len(rates) == 1 and not others:
+        return rates[0]
     claimed, true = slopes.both(*min(steps.items(), key=lambda item: slopes.unlikeness(*item)))
     return Updates(list(steps), float(f"{abs(claimed @ true) / (true @ true or 1):.5g}") or 1.0)
 

@@ -168,21 +168,55 @@ def test_a_value_that_is_changed_before_it_is_read():
 
 def test_a_size_that_is_right_by_chance_is_no_repair():
     def backward(d, x):
-        rows, columns = x.shape
+        columns, rows = x.shape[::-1]
         count = rows * columns
         return np.ones((rows, 1)) * d.sum(0) / count * np.cos(x)
 
     report = check_function(lambda x: np.sin(x).mean(0, keepdims=True), backward, W)
-    assert "count = rows * 1" in report.repairs[0] or "/ rows" in report.repairs[0]
+    assert report.repairs[0].endswith("->  count = rows")  # and not `columns`, which is 5 too
 
 
 def test_the_error_shown_is_that_of_the_call_that_was_meant():
-    def backward(a, b):
-        x, w = b
-        return a @ w, x.T @ a
+    def backward(d_y, cache):
+        x, w = cache
+        return d_y @ w, x.T @ d_y
 
     report = check_function(lambda x, w: (x @ w, (x, w)), backward, X, W[:, :4])
-    assert report.problems[0].endswith("return a @ w, x.T @ a")
+    assert report.problems[0].endswith("return d_y @ w, x.T @ d_y")
+
+
+def test_a_mean_in_the_place_of_a_sum_is_mended_by_name():
+    def backward(d, x, b):
+        d_b = d.mean(axis=0)
+        return d, d_b
+
+    (repair,) = check_function(lambda x, b: x + b, backward, X, W[0]).repairs
+    assert repair.endswith("->  d_b = d.sum(axis=0)")
+
+
+def test_a_guard_that_only_forward_has_is_pointed_out():
+    def loss(p):
+        return -np.log(p + 1e-7).sum(), -1 / p
+
+    report = check_function(loss, np.array([0.001, 0.3, 0.699]))
+    assert "is right if `1e-07` is 0" in report.findings[0]
+
+
+def test_an_earlier_call_that_is_still_held_is_no_fault_of_a_line():
+    class Recorder(Dense):
+        def forward(self, x):
+            self.seen.append(x)
+            return super().forward(self.seen[-1])
+
+        def backward(self, d):
+            self.x = self.seen[0]
+            return super().backward(d)
+
+    layer = Recorder()
+    layer.seen = [2 * X]
+    report = check_gradients(layer, X)
+    assert [diagnosis.kind for diagnosis in report.diagnoses] == ["left over"]
+    assert report.findings == report.repairs == ()
 
 
 def test_a_path_with_the_wrong_sign_is_not_called_lost():
@@ -200,7 +234,8 @@ def test_without_source_there_are_findings_and_no_cause():
     assert [finding.removeprefix("The gradient of `xs` ") for finding in report.findings] == [
         "is right when axis 0 of `xs` has length 1, or when `w` is all zeros.",
         "is wrong only at index 0 to 2 of the 4 along its axis 0.",
-        "gets nothing at index 0 of axis 0 from the output's index 1, which does depend on it.",
+        "has a wrong link: along axis 0, output 1 does depend on input 0, but backward sends "
+        "nothing that way.",
     ]
 
 

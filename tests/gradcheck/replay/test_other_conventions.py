@@ -357,6 +357,61 @@ def test_an_optimiser_that_hides_the_gradient_is_told_what_to_do():
     assert "`self.dW`" in report.assumed[-1]
 
 
+@pytest.mark.parametrize("momentum", [0.0, 0.9])
+def test_each_weight_may_have_an_optimiser_of_its_own(momentum):
+    def layer(slip):
+        def update(me, d_w, d_b):
+            for weight, d, own in [(me.W, slip * d_w, me.for_w), (me.b, d_b, me.for_b)]:
+                own.speed = own.momentum * own.speed + (1 - own.momentum) * d
+                weight -= own.rate * own.speed
+
+        for_w, for_b = (SimpleNamespace(rate=0.01, momentum=momentum, speed=0) for _ in "Wb")
+        return dense(update, for_w=for_w, for_b=for_b)
+
+    report = gradients(layer(1), X)
+    assert report.passed and not report.unchecked
+    assert ("Only the first pass" in str(report)) == bool(momentum)
+    assert not gradients(layer(2), X)
+
+
+def test_a_cache_that_forward_never_renews_fails():
+    def forward(me, x):
+        me.x = x if me.x is None else me.x
+        return np.sin(x)
+
+    layer = thing(forward, lambda me, d: d * np.cos(me.x), x=None)
+    assert "this is the second" in gradients(layer, X).notes[0]
+
+
+def test_the_first_state_of_a_recurrence_is_no_weight():
+    def forward(me, x):
+        me.states.append(me.states[-1] * x + x)
+        return me.states[-1]
+
+    def backward(me, d):
+        me.carried = d * 3
+        return d * (me.states[-2] + 1)
+
+    report = gradients(thing(forward, backward, states=[H.copy()]), X)
+    assert report.passed and report.unchecked == ("states.0",)
+
+
+def test_what_backward_gets_can_be_overridden():
+    pair = lambda x: (2 * x, x**2), lambda d_square, d_twice, x: 2 * d_twice + 2 * x * d_square
+    assert "('d_output[1]', 'd_output[0]', ...)" in function(*pair, X).diagnoses[0].text
+    assert function(*pair, X, backward_gets=("d_output[1]", "d_output[0]", "x"))
+    with pytest.raises(InputError, match=r"'x', .*'d_output\[1\]'"):
+        function(*pair, X, backward_gets=("dy",))
+
+    def forward(me, x, labels):
+        me.output = softmax(x)
+        return -np.log(me.output[labels])
+
+    loss = thing(forward, lambda me, dvalues, labels: dvalues - np.eye(len(dvalues))[labels])
+    assert "backward_gets" in gradients(loss, B, 2).assumed[-1]
+    assert gradients(loss, B, 2, backward_gets=("self.output", "labels"))
+
+
 def test_conventions_are_notes_for_other_code_and_rules_for_a_layer():
     def forward(me, x):
         x += me.b.value
