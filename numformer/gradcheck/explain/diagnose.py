@@ -65,10 +65,9 @@ class Explanation:
                     search.wrong = [failure for failure in search.wrong if failure not in cured]
                     search.excused += cured
             if self.unmended and (tiny := trace.tiny_numbers()):
-                text = (
-                    f"{IT} is right if {listed(sorted({site.text for site in tiny}))} is 0, so the "
-                )
-                text += "passes treat it differently. For a mere guard against 0, that is harmless."
+                names = listed(sorted({site.text for site in tiny}))
+                text = f"{IT} is right with {names} set to 0, so the passes differ there. If that "
+                text += "only guards against a division by 0 or log(0), the error is harmless."
                 self.found[text + shown(tiny)] = self.unmended
             for failure in self._unexplained():
                 if failure.hand.size > 2 and (diagnosis := trace.lost_path(failure)):

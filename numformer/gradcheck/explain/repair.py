@@ -47,7 +47,7 @@ class Search:
         self.excused: list[Comparison] = []  # wrong too, but for a cause that is known
         self.edits: dict[Site, Edit] = {}
         numbers = (site for site, values in trace.values.items() if is_numbers(values[0]))
-        names = (site.name for site in numbers if site.target or not site.computes)
+        names = (site.target or site.text for site in numbers if site.target or not site.computes)
         self.reach = [name for name in dict.fromkeys(names) if "(" not in name]  # call nothing
 
     def repairs(self, passes: int) -> list[Repair]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -129,5 +130,6 @@ def left_over(result: Measurement, rng: np.random.Generator) -> Diagnosis | None
     variant.rewind()
     for held in grown:
         held.clear()
+    variant.plan = replace(variant.plan, reading=None)  # it may now return something else
     is_cured = grown and measure_gradients(variant, rng, quick=True).passed
     return cause("left over") if is_cured else None

@@ -62,7 +62,8 @@ class Site:
 
     @property
     def name(self) -> str:
-        return self.target or self.text
+        """What it is assigned to, if it is, or else its own text."""
+        return self.text if isinstance(self.statement, ast.AugAssign) else self.target or self.text
 
     @property
     def is_constant(self) -> bool:

@@ -199,7 +199,7 @@ def test_a_guard_that_only_forward_has_is_pointed_out():
         return -np.log(p + 1e-7).sum(), -1 / p
 
     report = check_function(loss, np.array([0.001, 0.3, 0.699]))
-    assert "is right if `1e-07` is 0" in report.findings[0]
+    assert "is right with `1e-07` set to 0" in report.findings[0]
 
 
 def test_an_earlier_call_that_is_still_held_is_no_fault_of_a_line():
