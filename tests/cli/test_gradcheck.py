@@ -90,4 +90,4 @@ def test_an_unknown_target_is_explained(capsys, target, message):
 def test_help_gives_the_convention(capsys):
     with pytest.raises(SystemExit):
         main(["gradcheck", "--help"])
-    assert "def cases(): yield MyLayer(), x" in capsys.readouterr().out
+    assert "def cases():\n        yield MyLayer(), x, y" in capsys.readouterr().out

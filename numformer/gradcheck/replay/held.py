@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from enum import Enum
 from functools import lru_cache, partial
 from types import CodeType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from numformer.swap import is_library_class
 
 _NUMBERS = (np.ndarray, np.number, float, int, NoneType)
 _ABSENT = object()
+Namespace = dict[str, Any] | type  # a module's globals, or a class
 
 
 class Place(NamedTuple):
@@ -70,15 +72,6 @@ def _places_in(holder: Any) -> Iterator[tuple[Any, Place]]:
     for key, value in contents(holder):
         if key not in PASSING or key == "training":
             yield key, Place(holder, key, value)
-
-
-def adopt_class_arrays(root: object) -> None:
-    """Give each object its own float64 copy of any array that its class holds for it."""
-    for held in reachable(root):
-        for cls in filter(_is_own, type(held).__mro__) if hasattr(held, "__dict__") else ():
-            for name, value in vars(cls).items() if is_holder(held) else ():
-                if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-                    vars(held).setdefault(name, value.astype(float))
 
 
 def own_functions(root: object) -> list[FunctionType]:
@@ -142,28 +135,43 @@ def _names(code: CodeType, operations: str | tuple[str, ...]) -> list[str]:
     return names + [name for each in inner for name in _names(each, operations)]
 
 
-def globals_used(root: object) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The globals of each module with code of `root`'s, and the data that it names in each."""
-    modules: dict[int, dict[str, Any]] = {}
+def _on_classes(root: object, functions: list[FunctionType]) -> Iterator[tuple[type, str]]:
+    """The data that classes hold for the code: `Config.W`, or a `self.W` that is the class's."""
+    attributes = dict.fromkeys(name for f in functions for name in _names(f.__code__, "_ATTR"))
+    named = [module[n] for f in functions for module, n in _named_by(f) if _is_near(module[n], f)]
+    classes = [type(held) for held in reachable([root, named]) if is_holder(held)]
+    classes += [held for held in named if isinstance(held, type) and not issubclass(held, Enum)]
+    for cls in filter(_is_own, dict.fromkeys(base for each in classes for base in each.__mro__)):
+        yield from ((cls, n) for n in vars(cls) if n in attributes and not n.startswith("__"))
+
+
+def globals_used(root: object) -> tuple[list[Namespace], list[dict[str, Any]]]:
+    """Each module and class with data that `root`'s code names, and that data."""
+    functions = own_functions(root)
+    places: list[tuple[Namespace, str]] = [each for f in functions for each in _named_by(f)]
+    namespaces: dict[int, Namespace] = {}
     used: dict[int, dict[str, Any]] = {}
-    for function in own_functions(root):
-        for module, name in _named_by(function):
-            if isinstance(value := module[name], (*_NUMBERS, list, tuple, dict)) or is_holder(
-                value
-            ):
-                modules[id(module)] = module
-                used.setdefault(id(module), {})[name] = value
-    return list(modules.values()), list(used.values())
+    for namespace, name in [*places, *_on_classes(root, functions)]:
+        value = namespace[name] if isinstance(namespace, dict) else vars(namespace)[name]
+        is_helper = is_holder(value) and not hasattr(type(value), "__get__")
+        if is_helper or isinstance(value, (*_NUMBERS, list, tuple, dict)):
+            namespaces[id(namespace)] = namespace
+            used.setdefault(id(namespace), {})[name] = value
+    return list(namespaces.values()), list(used.values())
 
 
 @contextmanager
-def standing_in(modules: list[dict[str, Any]], copies: list[dict[str, Any]]) -> Iterator[None]:
+def standing_in(namespaces: list[Namespace], copies: list[dict[str, Any]]) -> Iterator[None]:
     """Meanwhile the code sees these copies of its globals, and what it assigns goes into them."""
 
     def exchange() -> None:
-        for module, copy in zip(modules, copies, strict=True):
-            for name in copy:
-                module[name], copy[name] = copy[name], module.get(name)
+        for namespace, copy in zip(namespaces, copies, strict=True):
+            for name, value in copy.items():
+                if isinstance(namespace, dict):
+                    copy[name], namespace[name] = namespace.get(name), value
+                else:
+                    copy[name] = vars(namespace).get(name)
+                    setattr(namespace, name, value)
 
     exchange()
     try:

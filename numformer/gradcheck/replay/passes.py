@@ -11,8 +11,8 @@ import numpy as np
 from numformer.core import Array, Layer, Parameter
 from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.held import (
+    Namespace,
     Place,
-    adopt_class_arrays,
     globals_used,
     numbers_held,
     standing_in,
@@ -44,14 +44,13 @@ class Replay:
         inputs: Sequence[Any],
         options: Mapping[str, Any],
         plan: Plan | None = None,
-        module_data: tuple[list[dict[str, Any]], list[dict[str, Any]]] | None = None,
+        module_data: tuple[list[Namespace], list[dict[str, Any]]] | None = None,
     ) -> None:
         self.plan = plan or Plan()
         self.is_strict = isinstance(layer, Layer)  # then our conventions are rules, and not notes
         self.modules, data = module_data or globals_used((layer, inputs, options))
         given = tuple(map(as_input, inputs)), dict(options)
         self.layer, given, self.globals = deep_copy((layer, given, data), _in_float64)
-        adopt_class_arrays(self.layer)
         forward = self.method(0)
         order = [*calling.parameters_of(forward), *options]
         self.inputs: tuple[Any, ...] = copied(given[0])

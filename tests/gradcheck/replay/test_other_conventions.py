@@ -178,6 +178,28 @@ def with_a_module(x, slip):
     return np.sum((x @ settings.W) ** 2) / 2, slip * x.T @ x @ settings.W
 
 
+class Store:
+    W, dW = W.copy(), None
+
+
+def with_a_class(slip):
+    def forward(me, x):
+        me.x = x
+        return x @ Store.W
+
+    def backward(me, d):
+        Store.dW = slip * me.x.T @ d
+        return d @ Store.W.T
+
+    return thing(forward, backward)
+
+
+class BothWays(Shared):
+    def forward(self, x):
+        self.x = x
+        return x @ Shared.W
+
+
 function, gradients = nf.check_function, nf.check_gradients
 CASES = {
     "a cache": lambda s: function(affine, affine_back(s), X, W, B),
@@ -218,6 +240,8 @@ CASES = {
     "plain arrays in an nf.Layer": lambda s: gradients(Mixed(s), X),
     "weights made by the first call": lambda s: gradients(Lazy(s), X),
     "weights of the class": lambda s: gradients(Shared(s), X),
+    "weights of another class": lambda s: gradients(with_a_class(s), X),
+    "through self and through the class": lambda s: gradients(BothWays(s), X),
     "a tied weight": lambda s: gradients(Tied(s), X),
     "a plain number as weight": lambda s: gradients(leaky(s), X),
     "an update": lambda s: gradients(sgd(s), X),
@@ -240,6 +264,8 @@ def test_right_code_passes_and_its_slip_is_caught(name):
 
 def test_the_object_and_its_globals_are_left_as_they_were():
     layers = [WithRate(2), Lazy(2), Shared(2)]
+    assert not gradients(with_a_class(2), X)
+    assert Store.dW is None and np.array_equal(Store.W, W)
     before, code = pickle.dumps((layers, GLOBAL_W, Shared.W)), WithRate.backward.__code__
     assert not any([*(gradients(layer, X) for layer in layers), function(with_globals, X, slip=2)])
     assert pickle.dumps((layers, GLOBAL_W, Shared.W)) == before
