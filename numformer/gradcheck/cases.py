@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from numformer.core import Layer
 from numformer.gradcheck.check import check, check_gradients
 from numformer.gradcheck.function import check_function
+from numformer.gradcheck.replay.calling import positional_parameters
 from numformer.gradcheck.replay.plan import Plan
 from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
@@ -37,7 +38,7 @@ def check_file(path: Path) -> Iterator[Report]:
     """Run a Python file, and check each tuple that its `cases()` yields.
 
     A tuple holds the arguments of `check_gradients` or of `check_function`. A dict at its end
-    holds their keyword options, so a last input that is a dict needs a `{}` after it.
+    holds their keyword options, unless forward needs it as an input.
     """
     folder = str(path.resolve().parent)
     sys.path.insert(0, folder)  # as `python FILE` would, so that it can import its neighbours
@@ -46,12 +47,21 @@ def check_file(path: Path) -> Iterator[Report]:
             is_function = not is_holder(subject) or (
                 callable(subject) and callable(arguments[0]) and not isinstance(subject, Layer)
             )
-            options = arguments.pop() if isinstance(arguments[-1], dict) else {}
+            forward = subject if is_function else getattr(subject, "forward", None)
+            inputs = arguments[is_function and callable(arguments[0]) :]
+            options = arguments.pop() if _ends_in_options(forward, inputs) else {}
             yield (check_function if is_function else check_gradients)(
                 subject, *arguments, **options
             )
     finally:
         sys.path.remove(folder)
+
+
+def _ends_in_options(forward: Any, inputs: list[Any]) -> bool:
+    if not inputs or not isinstance(last := inputs[-1], dict):
+        return False
+    rest = positional_parameters(forward)[len(inputs) - 1 :]
+    return not last or all(p.name in last or p.default is not p.empty for p in rest)
 
 
 def _read_cases(path: Path) -> list[tuple[Any, ...]]:

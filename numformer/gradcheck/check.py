@@ -1,5 +1,7 @@
 """The check from start to finish: measure, and on failure locate and diagnose."""
 
+import builtins
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -15,9 +17,11 @@ from numformer.gradcheck.explain.diagnose import Explanation
 from numformer.gradcheck.explain.locate import Culprit, find_culprits, trace_wiring
 from numformer.gradcheck.explain.sentences import Diagnosis
 from numformer.gradcheck.measure.gradients import Measurement, look_closer, measure_gradients
+from numformer.gradcheck.replay import whole_numbers
 from numformer.gradcheck.replay.calling import parameters_of
+from numformer.gradcheck.replay.inner_loss import LOSS_INSIDE, has_a_loss_inside
 from numformer.gradcheck.replay.passes import Replay
-from numformer.gradcheck.replay.plan import Plan, Unrepeatable
+from numformer.gradcheck.replay.plan import Plan, Unrepeatable, Unusable
 from numformer.gradcheck.replay.rewind import random_state_kept, unseeded_generators_seeded
 from numformer.gradcheck.replay.weights import move_off_start
 from numformer.gradcheck.report import Report
@@ -62,6 +66,8 @@ def assert_gradients(layer: Any, /, *inputs: Any, **options: Any) -> None:
 
 def overrides(forward: Any, options: dict[str, Any]) -> tuple[Any, Any]:
     pairing = _own_option("pairing", forward, options) or {}
+    if not isinstance(pairing, Mapping):
+        raise InputError(f"pairing must be a dict, as in {{'W': 'dW'}}, not {pairing!r}")
     return pairing, _own_option("backward_gets", forward, options)
 
 
@@ -85,6 +91,8 @@ def _two_methods(layer: object, given: Any) -> tuple[str, str]:
         raise InputError(
             f"say which two methods of {type(layer).__name__} are its passes, as in "
             f"methods=('fprop', 'bprop'). It has {', '.join(names) or 'none'}."
+            + f" You gave {given!r}."
+            * bool(given)
         )
     return str(methods[0]), str(methods[1])
 
@@ -102,15 +110,16 @@ def check(
     """Without `read_source`, the report says nothing of lines, and so gives no answer away."""
     rng = np.random.default_rng(_SEED)
     with _contained((layer, inputs, options), seeded):
-        replay = Replay(layer, inputs, options, plan)
-        for tensor in replay.weights:
-            move_off_start(tensor.value, rng)
-        result = measure_gradients(replay, rng)
+        result = _measure(partial(Replay, layer, inputs, options, plan), rng)
+        replay = result.replay
         variations = _variations(result, rng) if result.passed else iter([])
         why, failed = next((each for each in variations if not each[1].passed), (None, result))
         result, notes = failed, [*filter(None, [why]), *_conventions(result)]
         if result.passed:
             report = Report(name, True, notes=(*notes, *blind_spots(result)))
+        elif has_a_loss_inside(result.replay, rng):
+            raised = [] if isinstance(result.exception, Unusable) else _problems(result, "")
+            return Report(name, False, problems=(LOSS_INSIDE, *raised))
         else:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # they would be about our experiments
@@ -128,10 +137,50 @@ def check(
     )
 
 
+def _measure(new_replay: Callable[[], Replay], rng: np.random.Generator) -> Measurement:
+    """If whole numbers turn out to have gradients, start again with floats in their place."""
+
+    def measured(replay: Replay) -> Measurement:
+        for tensor in replay.weights:
+            move_off_start(tensor.value, rng)
+        return measure_gradients(replay, rng)
+
+    result = measured(new_replay())
+    if result.first.offers and (names := whole_numbers.with_gradients(result.replay, result.first)):
+        again = measured(whole_numbers.as_floats(new_replay(), names))
+        if any(comparison.tensor.name in names for comparison in again.comparisons):
+            return again
+    return result
+
+
 @contextmanager
 def _contained(root: object, seeded: bool) -> Iterator[None]:
-    with random_state_kept(root), unseeded_generators_seeded(seeded), np.errstate(all="ignore"):
+    with (
+        random_state_kept(root),
+        unseeded_generators_seeded(seeded),
+        _each_print_once(),
+        np.errstate(all="ignore"),
+    ):
         yield
+
+
+@contextmanager
+def _each_print_once() -> Iterator[None]:
+    """The code runs thousands of times. Redirecting stdout would silence a debugger too."""
+    real, heard = builtins.print, set()
+
+    def print_once(*values: object, **options: Any) -> None:
+        caller = sys._getframe(1)
+        line = caller.f_code.co_filename, caller.f_lineno
+        if line not in heard or options.get("file"):
+            heard.add(line)
+            real(*values, **options)
+
+    vars(builtins)["print"] = print_once
+    try:
+        yield
+    finally:
+        vars(builtins)["print"] = real
 
 
 def _conventions(result: Measurement) -> Iterator[str]:

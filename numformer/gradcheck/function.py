@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from numformer.gradcheck.check import check, overrides
+from numformer.gradcheck.replay.calling import undecorated
 from numformer.gradcheck.replay.plan import Plan
 from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
@@ -35,5 +36,7 @@ def check_function(
         inputs = (gradient, *inputs)
     pair = SimpleNamespace(forward=function, backward=gradient if is_pair else None)
     plan = Plan(("forward", "backward" if is_pair else None), *overrides(function, options))
-    name = getattr(function, "__name__", "<lambda>").replace("<lambda>", "the function")
+    name = getattr(undecorated(function), "__name__", "<lambda>").replace(
+        "<lambda>", "the function"
+    )
     return check(name, pair, inputs, options, plan)

@@ -142,7 +142,8 @@ def _cells(row: Row) -> tuple[str, ...]:
     elif row.hand_written is not None and row.worst is not None:
         hand, numeric = row.hand_written[row.worst] + 0.0, row.numeric[row.worst] + 0.0
         digits = 4 if row.error > 1e-2 else 7
-        detail = f"{list(row.worst)} is {hand:.{digits}g}, should be {numeric:.{digits}g}"
+        where = list(row.worst) or "it"
+        detail = f"{where} is {hand:.{digits}g}, should be {numeric:.{digits}g}"
     return row.label, str(row.shape), error, verdict if row.passed else verdict.upper(), detail
 
 

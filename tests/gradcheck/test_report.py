@@ -110,8 +110,10 @@ def test_inputs_may_be_given_by_keyword():
     assert [row.name for row in report.rows[:3]] == ["query", "key", "value"]
 
 
-def test_whole_numbers_as_data_are_pointed_out():
-    layer = s.Elementwise(np.sin, np.cos)
+def test_whole_numbers_as_data_are_checked_or_pointed_out():
+    assert check_gradients(s.Elementwise(np.sin, np.cos), np.arange(3)).rows[0].verdict == "ok"
+    assert not check_gradients(s.Elementwise(np.sin, np.sin), np.arange(3))
+    layer = s.Elementwise(np.square, np.abs)
     assert "astype(float)" in check_gradients(layer, np.arange(3)).problems[0]
 
 

@@ -17,6 +17,7 @@ from numformer.support.tracebacks import describe_in_layer
 # never counted in seconds, so that a check gives the same report on every machine.
 BUDGET = 16_000
 SMALL = (1024, 256, 64, 8)  # the sizes up to which every element is measured, as the budget allows
+_NO_FLOATS = "Inputs and weights must be floating-point: convert them with `.astype(float)`."
 
 
 @dataclass
@@ -56,8 +57,8 @@ def measure_gradients(
         ]
         if not result.comparisons and (replay.plan.unchecked or not replay.is_strict):
             raise Unusable(
-                "No gradient was found, in what was returned or in an attribute. Inputs and "
-                "weights must be floating-point: convert whole numbers with `.astype(float)`."
+                "No gradient was found, in what was returned or in an attribute. "
+                + ("Does backward return it?" if replay.tensors else _NO_FLOATS)
             )
         _measure_rounding(result)
         _check_accumulation(result, rng)

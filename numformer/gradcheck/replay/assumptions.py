@@ -8,7 +8,7 @@ import numpy as np
 from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.pairing import Pairing
 from numformer.gradcheck.replay.passes import Replay
-from numformer.gradcheck.replay.plan import RESULT, STEP, Tensor
+from numformer.gradcheck.replay.plan import RESULT, STEP, Tensor, has_shape_of
 from numformer.gradcheck.replay.slopes import MATCH
 from numformer.gradcheck.replay.updates import Updates
 from numformer.gradcheck.replay.weights import matters
@@ -85,6 +85,7 @@ def about_the_pairs(pairing: Pairing, updates: Updates, left: list[Tensor]) -> I
         for tensor in left if np.any(gradient) and not pairing.replay.plan.pairing else []:
             if (
                 not pairing.replay.is_strict
+                and has_shape_of(gradient, tensor.value)
                 and pairing.slopes.distance(tensor, -1 * gradient) < MATCH
             ):
                 yield (

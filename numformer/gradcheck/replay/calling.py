@@ -8,11 +8,14 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from types import FunctionType, MethodType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from numformer.support.arguments import is_float, leaves, named_leaves
+from numformer.gradcheck.replay.rewind import is_filled_cell
+from numformer.support.arguments import as_input, is_float, leaves, named_leaves
+from numformer.support.objects import contents, is_holder
 
 Path = tuple[Any, ...]  # the keys or slices that lead to a part of forward's result
 _UPSTREAM = re.compile(
@@ -21,6 +24,7 @@ _UPSTREAM = re.compile(
 _CACHE = re.compile(r"\w*(cache|saved|ctx|context|memo|tape)s?\w*", re.IGNORECASE)
 _OUTPUT = re.compile(r"[ysp]|out\w*|probs?|act\w*|sig\w*|soft\w*|result", re.IGNORECASE)
 _INPUT = re.compile(r"[xz]|inputs?", re.IGNORECASE)
+_LABELS = re.compile(r"[yt]|y_?(true|batch|train|one_?hot)|(target|label)s?\w*", re.IGNORECASE)
 RATE = re.compile(r"lr|\w*rate|eta|alpha|step(_?size)?", re.IGNORECASE)
 _SPARE = inspect.Parameter.KEYWORD_ONLY  # marks the stand-ins for `*arguments`
 
@@ -60,9 +64,22 @@ def floats_in(result: Any, paths: Sequence[Path]) -> list[Any]:
     return [leaf for path in paths for leaf in leaves(part(result, path)) if is_float(leaf)]
 
 
+def undecorated(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function behind a `wrapper(*args, **kwargs)` that was made without `functools.wraps`."""
+    if isinstance(function, MethodType):
+        return MethodType(undecorated(function.__func__), function.__self__)
+    if not isinstance(function, FunctionType) or hasattr(function, "__wrapped__"):
+        return function
+    passes_on = function.__code__.co_flags & inspect.CO_VARARGS
+    cells = filter(is_filled_cell, function.__closure__ or ())
+    inner = [cell.cell_contents for cell in cells if inspect.isfunction(cell.cell_contents)]
+    is_wrapper = passes_on and len(inner) == 1 and inner[0] is not function
+    return undecorated(inner[0]) if is_wrapper and function.__code__.co_argcount < 2 else function
+
+
 def parameters_of(function: Callable[..., Any] | None) -> dict[str, inspect.Parameter]:
     try:
-        return dict(inspect.signature(function).parameters) if function else {}
+        return dict(inspect.signature(undecorated(function)).parameters) if function else {}
     except ValueError:  # written in C
         return {"inputs": inspect.Parameter("inputs", inspect.Parameter.VAR_POSITIONAL)}
 
@@ -81,6 +98,12 @@ def input_names(forward: Callable[..., Any], inputs: Sequence[Any]) -> list[str]
     """A name for each leaf of `inputs`, taken from the signature of `forward`."""
     named = zip(argument_names(forward, len(inputs)), inputs, strict=True)
     return [leaf for name, value in named for leaf in named_leaves(name, value)]
+
+
+def takes_labels(forward: Callable[..., Any], backward: Callable[..., Any] | None) -> bool:
+    """Do the names that only backward has speak of labels, and of no upstream gradient?"""
+    names = parameters_of(backward).keys() - parameters_of(forward).keys()
+    return any(map(_LABELS.fullmatch, names)) and not any(map(_UPSTREAM.fullmatch, names))
 
 
 def main_output(result: Any, *, loss_first: bool = False) -> Path:
@@ -216,6 +239,16 @@ def random_upstream(output: Any, rng: np.random.Generator) -> Any:
         return rng.standard_normal(np.shape(output))
     number = rng.uniform(1.1, 1.9)  # clearly not 1, so that a loss which ignores it is caught
     return np.full(output.shape, number) if isinstance(output, np.ndarray) else np.float64(number)
+
+
+def with_arrays(returned: Any, shapes: list[tuple[int, ...]]) -> Any:
+    """Lists of numbers that have one of these `shapes` become arrays, and dataclasses dicts."""
+    if is_holder(returned) and not isinstance(returned, dict | tuple | list):
+        return dict(contents(returned))
+    if isinstance(array := as_input(returned), np.ndarray) and array.shape in shapes:
+        return array
+    is_sequence = type(returned) in (tuple, list)
+    return [with_arrays(item, shapes) for item in returned] if is_sequence else returned
 
 
 def chain_rule(derivative: Any, d_out: Any, shapes: list[tuple[int, ...]]) -> Any:

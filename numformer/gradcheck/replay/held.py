@@ -17,7 +17,7 @@ from numformer.support.objects import contents, is_holder, reachable
 from numformer.swap import is_library_class
 
 _NUMBERS = (np.ndarray, np.number, float, int, NoneType)
-_ABSENT = object()
+_ABSENT = ...  # a global that is yet to be assigned; unlike an object(), it survives copying
 Namespace = dict[str, Any] | type  # a module's globals, or a class
 
 
@@ -149,12 +149,15 @@ def globals_used(root: object) -> tuple[list[Namespace], list[dict[str, Any]]]:
     """Each module and class with data that `root`'s code names, and that data."""
     functions = own_functions(root)
     places: list[tuple[Namespace, str]] = [each for f in functions for each in _named_by(f)]
+    places += [(f.__globals__, n) for f in functions for n in _names(f.__code__, "STORE_GLOBAL")]
     namespaces: dict[int, Namespace] = {}
     used: dict[int, dict[str, Any]] = {}
     for namespace, name in [*places, *_on_classes(root, functions)]:
-        value = namespace[name] if isinstance(namespace, dict) else vars(namespace)[name]
+        value = (
+            namespace.get(name, _ABSENT) if isinstance(namespace, dict) else vars(namespace)[name]
+        )
         is_helper = is_holder(value) and not hasattr(type(value), "__get__")
-        if is_helper or isinstance(value, (*_NUMBERS, list, tuple, dict)):
+        if is_helper or value is _ABSENT or isinstance(value, (*_NUMBERS, list, tuple, dict)):
             namespaces[id(namespace)] = namespace
             used.setdefault(id(namespace), {})[name] = value
     return list(namespaces.values()), list(used.values())
@@ -168,7 +171,8 @@ def standing_in(namespaces: list[Namespace], copies: list[dict[str, Any]]) -> It
         for namespace, copy in zip(namespaces, copies, strict=True):
             for name, value in copy.items():
                 if isinstance(namespace, dict):
-                    copy[name], namespace[name] = namespace.get(name), value
+                    copy[name] = namespace.pop(name, _ABSENT)
+                    namespace |= {} if value is _ABSENT else {name: value}
                 else:
                     copy[name] = vars(namespace).get(name)
                     setattr(namespace, name, value)

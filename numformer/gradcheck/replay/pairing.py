@@ -56,7 +56,7 @@ class Pairing:
         self.sources |= {tensor.name: "" for tensor in self._open() if tensor in needed}  # missing
 
         given = [name for name in self.returned if is_numbers(offers[name])]
-        stored = [name for name in self.written if not self._is_upstream(offers[name])]
+        stored = [name for name in self.written if not self._is_only_kept(name)]
         self._take_sums(given + stored)
         self._take(given + stored, lambda t, n: self._link(t, n) == NAMED_FOR and t not in updated)
         self._take(given + self.written, self._is_exact)
@@ -76,6 +76,8 @@ class Pairing:
             self._take(given, lambda t, _: t.value.ndim > 0 and self._may_learn(t))
         self._take(given + stored, self._is_linked)
         self._take(given, lambda t, n: self._fits(t, n) and (t.value.ndim > 0 or not self.sources))
+        in_turn = list(zip(replay.float_inputs.values(), given, strict=False))  # `loss, dw, db`
+        self._take(given, lambda t, n: self._fits(t, n) and (t, n) in in_turn)
         self._take(given, lambda t, n: not self.sources and t is first and np.ndim(offers[n]) > 0)
 
     def _open(self) -> list[Tensor]:
@@ -169,8 +171,11 @@ class Pairing:
     def _link(self, tensor: Tensor, offer: str) -> int:
         return max(link(name, offer) for name in self._aliases(tensor))
 
-    def _is_upstream(self, value: Any) -> bool:
-        return any(np.array_equal(value, upstream) for upstream in self.replay.upstream)
+    def _is_only_kept(self, offer: str) -> bool:
+        """It is the upstream gradient, or an array that was put by under its own name."""
+        namesakes = [t.value for t in self.tensors if self._link(t, offer) == SAME_KEY]
+        kept = self.replay.upstream + ([] if self.replay.plan.methods[1] else namesakes)
+        return any(np.array_equal(self.offers[offer], value) for value in kept)
 
     def _is_of_a_cache(self, offer: str) -> bool:
         """As `dZ` is, if forward keeps a `Z`."""

@@ -170,7 +170,7 @@ class Replay:
         reading, (inputs, options) = self.plan.reading, given
         assert reading
         self.stage = "backward"
-        gradients = iter(upstream)
+        gradients, shapes = iter(upstream), [tensor.value.shape for tensor in self.tensors]
         values: dict[str, Callable[[Any], Any]] = {
             "upstream": lambda _: next(gradients),
             "output": lambda path: calling.part(result, path),
@@ -187,9 +187,10 @@ class Replay:
             filled = [role.parameter for role in reading.roles]
             keywords = {name: options[name] for name in self.keywords[1] if name not in filled}
             arguments = [values[role.kind](role.key) for role in reading.roles]
-            named = named_leaves(RESULT, self._call(1, arguments, keywords))
+            returned = self._call(1, arguments, keywords)
+            plain = returned if self.is_strict else calling.with_arrays(returned, shapes)
+            named = named_leaves(RESULT, plain)
         if reading.is_plain and upstream:
-            shapes = [tensor.value.shape for tensor in self.tensors]
             return {n: calling.chain_rule(leaf, upstream[0], shapes) for n, leaf in named.items()}
         return named
 

@@ -30,10 +30,12 @@ def find_updates(replay: Replay, slopes: Slopes, made: Pass) -> Updates:
         ]
         return {tensor: steps[tensor] for tensor in twice}
 
+    lopsided = _lopsided(replay, steps) if replay.arguments else []
     if replay.arguments:  # decay, momentum from before and clipping do not double
         steps = doubled_in(replay.run(arguments=scaled(replay.arguments, 2)))
     if not steps:
         return Updates([])
+    updated = [*steps, *(tensor for tensor in lopsided if tensor not in steps)]
     settings: dict[float, list[str]] = {}  # by value, as each weight may have its own optimiser
     for name, value in values_of(replay).items():
         if isinstance(value, float) and value and name not in replay.plan.weights:
@@ -45,13 +47,27 @@ def find_updates(replay: Replay, slopes: Slopes, made: Pass) -> Updates:
             twin.start(np.random.default_rng(0))
             again = twin.run(arguments=replay.arguments)
             if len(doubled_in(again)) == len(steps):
-                rates.append(Updates(list(steps), value, names[0]))
+                rates.append(Updates(updated, value, names[0]))
             elif np.array_equal(again.output, made.output):
                 others += [t for t in steps if np.any(again.offers[STEP + t.name] != steps[t])]
     if len(rates) == 1 and not others:
         return rates[0]
     claimed, true = slopes.both(*min(steps.items(), key=lambda item: slopes.unlikeness(*item)))
-    return Updates(list(steps), float(f"{abs(claimed @ true) / (true @ true or 1):.5g}") or 1.0)
+    return Updates(updated, float(f"{abs(claimed @ true) / (true @ true or 1):.5g}") or 1.0)
+
+
+def _lopsided(replay: Replay, steps: dict[Tensor, Any]) -> list[Tensor]:
+    """Weights that rest with no upstream gradient, yet do not turn round when it does.
+
+    No optimiser is like that, but a gradient that reads a weight after its update is.
+    """
+    rest, turned = (replay.run(arguments=scaled(replay.arguments, by)).offers for by in (0, -1))
+    return [
+        tensor
+        for tensor, step in steps.items()
+        if not np.any(rest[STEP + tensor.name])
+        and not np.allclose(turned[STEP + tensor.name], -step, 1e-4, 1e-13)
+    ]
 
 
 def _is_like_adams(step: Any) -> bool:

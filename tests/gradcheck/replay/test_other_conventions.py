@@ -334,7 +334,7 @@ def test_what_is_not_checked_is_named_in_the_first_lines():
     assert "Unchecked" in report._repr_html_()
     assert function(lambda x: (x.sum(), 0 * x + 1, 0.9), X).unchecked == ("result[2]",)
     assert function(lambda x: (2 * x, x**2), lambda d: 2 * d, X).unchecked == ("output[1]",)
-    whole = Dense()
+    whole = dense(lambda me, _, d_b: setattr(me, "db", d_b))
     whole.W = np.arange(20).reshape(4, 5)
     assert gradients(whole, X).unchecked == ("W",)
 
