@@ -34,8 +34,11 @@ def _is_cured(e: Evidence, changes: Changes) -> bool:
 def vanishing(e: Evidence) -> Iterator[str]:
     """A finding: the simpler cases in which the gradient is right."""
     first, values = e.replay.names[0], values_of(e.replay)
-    cuts = shortened(e.replay, slice(1))
-    found = [f"axis {axis} of `{first}` has length 1" for axis, cut in cuts if _is_cured(e, cut)]
+    found = []
+    for cuts in zip(*(shortened(e.replay, slice(at, at + 1)) for at in range(8)), strict=True):
+        axis = cuts[0][0]  # each row is tried, since one may be right by luck
+        if all(_is_cured(e, cut) for _, cut in cuts[: np.shape(values[first])[axis]]):
+            found.append(f"axis {axis} of `{first}` has length 1")
     for name, value in [(n, v) for n, v in values.items() if n not in (first, e.tensor.name)][:30]:
         choices: Changes = {}
         if isinstance(value, int | float):

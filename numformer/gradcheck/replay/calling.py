@@ -21,7 +21,9 @@ Path = tuple[Any, ...]  # the keys or slices that lead to a part of forward's re
 _UPSTREAM = re.compile(
     r"d(?!ata|im|il|ep|ro|ty|eca)\w*|g[yz]?|\w*(grad|delta|upstream|error)\w*", re.IGNORECASE
 )
-_CACHE = re.compile(r"\w*(cache|saved|ctx|context|memo|tape)s?\w*", re.IGNORECASE)
+_CACHE = re.compile(
+    r"(?!d_|dc[ot]|dmem|.*grad)\w*(cache|saved|ctx|context|memo|tape)\w*", re.IGNORECASE
+)  # attention has a `d_context` and a `d_memory`
 _OUTPUT = re.compile(r"[ysp]|out\w*|probs?|act\w*|sig\w*|soft\w*|result", re.IGNORECASE)
 _INPUT = re.compile(r"[xz]|inputs?", re.IGNORECASE)
 _LABELS = re.compile(r"[yt]|y_?(true|batch|train|one_?hot)|(target|label)s?\w*", re.IGNORECASE)

@@ -298,3 +298,12 @@ def test_an_exercise_is_not_told_the_answer():
     case = CATALOGUE["attention-3"].build()
     assert "d_key = d_scores" in str(case.check())
     assert "d_key = d_scores" not in str(case.check(read_source=False))
+
+
+def test_a_first_row_that_happens_to_be_right_is_no_finding():
+    x = np.array([[0.5, 1.0, 2.0], [-0.3, -1.0, 2.0]])
+    report = check_function(
+        lambda x: np.abs(x).cumsum(1), lambda x, d: d[:, ::-1].cumsum(1)[:, ::-1], x
+    )
+    assert not report.passed
+    assert "has length 1" not in str(report)

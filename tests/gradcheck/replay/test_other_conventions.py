@@ -209,6 +209,9 @@ CASES = {
     ),
     "another order": lambda s: function(affine, lambda d, c: affine_back(s)(d, c)[::-1], X, W, B),
     "two outputs and a cache": lambda s: function(cell, cell_back, X, H, slip=s),
+    "a context that is no cache": lambda s: function(
+        cell, lambda d_context, d_memory, cache: cell_back(d_context, d_memory, cache, s), X, H
+    ),
     "two gradients together": lambda s: function(cell, lambda d, c: cell_back(*d, c, s), X, H),
     "two real outputs": lambda s: function(
         lambda x: (2 * x, x**2), lambda x, d: 2 * d[0] + s * 2 * x * d[1], X
