@@ -301,9 +301,12 @@ def test_an_exercise_is_not_told_the_answer():
 
 
 def test_a_first_row_that_happens_to_be_right_is_no_finding():
-    x = np.array([[0.5, 1.0, 2.0], [-0.3, -1.0, 2.0]])
-    report = check_function(
-        lambda x: np.abs(x).cumsum(1), lambda x, d: d[:, ::-1].cumsum(1)[:, ::-1], x
-    )
-    assert not report.passed
-    assert "has length 1" not in str(report)
+    def mean_of_kept(x, keep):
+        return (x * keep).sum(1) / keep.sum(1)
+
+    def wrong(d_out, x, keep):
+        return keep * d_out[:, None] / 5
+
+    report = check_function(mean_of_kept, wrong, X, np.arange(5) < np.array([[5], [2], [3]]))
+    assert report.findings
+    assert "axis 0 of `x` has length 1" not in " ".join(report.findings)
