@@ -8,7 +8,7 @@ from numformer.optim import SGD, Adam
 from numformer.recording import record
 from numformer.support import apple as _apple
 from numformer.swap import swap_layers
-from numformer.tasks.loading import load, save
+from numformer.tasks.loading import load, load_pretrained, save
 from numformer.tasks.translation.translator import Translator
 from numformer.text.reading import read_pairs
 from numformer.training import Trainer
@@ -33,6 +33,7 @@ __all__ = [
     "check_function",
     "check_gradients",
     "load",
+    "load_pretrained",
     "read_pairs",
     "record",
     "save",

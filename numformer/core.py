@@ -7,6 +7,7 @@ Axis letters, used in every shape comment of the library:
     T  target positions             H  attention heads
     Q  query positions              d  width of one head, D / H
     K  key positions                V  tokens in the vocabulary
+    G  heads of keys and values     C  classes
     N  rows, once all leading axes are flattened into one
 
 The gradient of the loss with respect to `x` is called `d_x`, and has the shape of `x`.
@@ -40,6 +41,13 @@ class Parameter:
 
     def __repr__(self) -> str:
         return f"Parameter(shape={self.value.shape}, dtype={self.value.dtype})"
+
+
+class Frozen:
+    """A weight that training leaves alone. It has a `value`, and no gradient."""
+
+    def __init__(self, value: Array) -> None:
+        self.value = value
 
 
 class Layer:
@@ -120,6 +128,7 @@ class Layer:
 
         def converted(held: object) -> list[tuple[Array, Array]]:
             arrays = [held.value, held.grad] if isinstance(held, Parameter) else []
+            arrays += [held.value] if isinstance(held, Frozen) else []
             return [(array, array.astype(dtype)) for array in arrays]
 
         return deep_copy(self, converted)
@@ -172,6 +181,16 @@ def walk(root: Layer) -> list[tuple[str, Layer | Parameter]]:
 def named_layers(root: Layer) -> list[tuple[str, Layer]]:
     """`root`, under the name "", and every layer below it. Parents come before children."""
     return [("", root)] + [(name, part) for name, part in walk(root) if isinstance(part, Layer)]
+
+
+def named_weights(root: Layer) -> list[tuple[str, Parameter | Frozen]]:
+    """The Parameters, and then the frozen weights. A tied one is listed once."""
+    frozen: dict[Frozen, str] = {}
+    for path, layer in named_layers(root):
+        for name, held in vars(layer).items():
+            if isinstance(held, Frozen):
+                frozen.setdefault(held, f"{path}.{name}".lstrip("."))
+    return [*root.named_parameters(), *((name, held) for held, name in frozen.items())]
 
 
 def _tree(layer: Layer, label: str, seen: set[int]) -> Iterator[str]:

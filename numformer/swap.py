@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import AnyLayer, Layer, Parameter, named_layers
+from numformer.core import AnyLayer, Frozen, Layer, Parameter, named_layers
 from numformer.support.objects import deep_copy
 
 _LIBRARY = ("numformer.layers.", "numformer.model.", "numformer.optim.")
@@ -72,7 +72,7 @@ def replicate(model: AnyLayer, *, share_gradients: bool = False) -> AnyLayer:
 
     def shared(held: object) -> list[tuple[object, object]]:
         if not isinstance(held, Parameter):
-            return []
+            return [(held, held), (held.value, held.value)] if isinstance(held, Frozen) else []
         if share_gradients:
             return [(held, held), (held.value, held.value), (held.grad, held.grad)]
         return [(held.value, held.value), (held.grad, np.zeros(held.grad.shape, held.grad.dtype))]
@@ -83,9 +83,10 @@ def replicate(model: AnyLayer, *, share_gradients: bool = False) -> AnyLayer:
 def is_library_class(cls: type) -> bool:
     """Is this one of our layers or optimisers, with the methods that we wrote? No subclass is."""
     return cls.__module__.startswith(_LIBRARY) and all(
-        getattr(method, "__globals__", {}).get("__name__") == cls.__module__
-        and method.__qualname__ == f"{cls.__name__}.{name}"
-        for name, method in vars(cls).items()
+        getattr(method, "__globals__", {}).get("__name__") == base.__module__
+        and method.__qualname__ == f"{base.__name__}.{name}"
+        for base in cls.__mro__
+        for name, method in vars(base).items()
         if name in ("forward", "backward", "update")
     )
 

@@ -11,6 +11,7 @@ from numformer.exercises.running.runner import Limits, Runner
 from numformer.exercises.syllabus import file_name
 
 os.environ["MPLBACKEND"] = "agg"  # or, where there is a screen, pyplot would open windows
+os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads
 
 # Hypothesis draws on the constants of whichever modules are loaded. With all of them loaded, its
 # examples do not depend on which tests a worker happened to run first.

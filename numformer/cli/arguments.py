@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numformer
+from numformer.tasks.generation.writer import TEMPERATURE, TOKENS
 from numformer.tasks.translation.presets import DEFAULT_PRESET, PRESETS
 from numformer.tasks.translation.translator import MAX_BEAM_SIZE
 from numformer.text.reading.tables import SEPARATORS
@@ -22,6 +23,7 @@ NO_SANDBOX = (
     "security sandbox. Mark in a container or a spare account."
 )
 _ENCODING = "of a file that is not Unicode, such as cp1252 (default: detected)"
+_MODEL = "a run folder, a model file, or the name or folder of a published model"
 _OWN_FILE = """\
 To check your own code, give a .py file with a function `cases` that yields tuples:
     def cases():
@@ -44,7 +46,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", dest="command", required=True
     )
-    for add in (_demo, _train, _translate, _evaluate, _attention, _gradcheck, _exercises, _course):
+    uses = (_translate, _generate, _classify, _evaluate, _attention)
+    for add in (_demo, _train, *uses, _gradcheck, _exercises, _course):
         add(commands)
     return parser
 
@@ -67,14 +70,23 @@ def _demo(commands: Commands) -> None:
 
 
 def _train(commands: Commands) -> None:
-    parser = _command(commands, "train", "train a translator on sentence pairs")
+    parser = _command(commands, "train", "train a translator, a language model or a classifier")
     _add_corpus_arguments(parser)
+    parser.add_argument(
+        "--task",
+        choices=["translate", "generate", "classify"],
+        help="(default: translate, or what fits --from)",
+    )
+    parser.add_argument("--from", dest="base", metavar="MODEL", help=f"fine-tune {_MODEL}")
+    parser.add_argument(
+        "--lora", type=_number(int), metavar="RANK", help="train and save only adapters, such as 8"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the run folder")
     parser.add_argument(
         "--valid",
         nargs="+",
         metavar="FILE",
-        help="validation pairs, in one file or two (default: hold out 5%%, at most 1,000 sources)",
+        help="validation data, in one file or two (default: hold some of FILE out)",
     )
     parser.add_argument(
         "--preset", choices=PRESETS, help=f"(default: {DEFAULT_PRESET}, or puzzle for such as sums)"
@@ -101,22 +113,36 @@ def _train(commands: Commands) -> None:
 
 def _translate(commands: Commands) -> None:
     parser = _command(commands, "translate", "translate sentences, one line out for each line in")
-    parser.add_argument(
-        "text",
-        nargs="*",
-        type=_utf8_argument,
-        metavar="TEXT",
-        help="a sentence in quotes (default: read UTF-8 lines from standard input)",
-    )
-    parser.add_argument("--input", type=Path, metavar="FILE", help="read the lines of this file")
-    parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file, in UTF-8")
-    parser.add_argument("--encoding", metavar="NAME", help=_ENCODING)
+    _add_line_arguments(parser)
     _add_model_arguments(parser)
+
+
+def _generate(commands: Commands) -> None:
+    parser = _command(commands, "generate", "let a language model continue a text")
+    parser.add_argument("prompt", nargs="?", default="", type=_utf8_argument, metavar="PROMPT")
+    parser.add_argument("--model", required=True, metavar="MODEL", help=_MODEL)
+    for flag, kind, default, meaning in [
+        ("--tokens", _number(int), TOKENS, "the most to write"),
+        ("--temperature", _number(float, zero=True), TEMPERATURE, "0 takes the likeliest token"),
+        ("--top-k", _number(int), None, "draw from only so many of the likeliest"),
+        ("--top-p", _number(float, most=1), 1.0, "draw from the fewest that hold this share"),
+        ("--seed", _number(int, zero=True), None, "for the same text each time"),
+    ]:
+        usual = f" (default: {default})" if default else ""
+        parser.add_argument(flag, type=kind, default=default, metavar="N", help=meaning + usual)
+    _add_threads(parser)
+
+
+def _classify(commands: Commands) -> None:
+    parser = _command(commands, "classify", "give each line a label and its probability")
+    _add_line_arguments(parser)
+    parser.add_argument("--model", required=True, metavar="MODEL", help=_MODEL)
+    _add_threads(parser)
 
 
 def _evaluate(commands: Commands) -> None:
     parser = _command(
-        commands, "evaluate", "score a model's translations with sacreBLEU's BLEU and chrF"
+        commands, "evaluate", "score a model by its task: BLEU, nats per character, or share right"
     )
     _add_corpus_arguments(parser)
     _add_model_arguments(parser)
@@ -124,12 +150,12 @@ def _evaluate(commands: Commands) -> None:
 
 def _attention(commands: Commands) -> None:
     parser = _command(
-        commands, "attention", "translate a sentence and draw its attention maps, by layer and head"
+        commands, "attention", "draw a model's attention maps for a sentence, by layer and head"
     )
     parser.add_argument("text", type=_utf8_argument, metavar="TEXT", help="a sentence in quotes")
     parser.add_argument("--out", required=True, metavar="PICTURE", help="a .png, .svg or .pdf")
     parser.add_argument(
-        "--kind", choices=["cross", "encoder", "decoder"], default="cross", help="(default: cross)"
+        "--kind", choices=["cross", "encoder", "decoder"], help="of a translator (default: cross)"
     )
     _add_model_arguments(parser)
 
@@ -233,11 +259,24 @@ def _utf8_argument(text: str) -> str:
     return text
 
 
+def _add_line_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "text",
+        nargs="*",
+        type=_utf8_argument,
+        metavar="TEXT",
+        help="a sentence in quotes (default: read UTF-8 lines from standard input)",
+    )
+    parser.add_argument("--input", type=Path, metavar="FILE", help="read the lines of this file")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file, in UTF-8")
+    parser.add_argument("--encoding", metavar="NAME", help=_ENCODING)
+
+
 def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
-        metavar="DIR",
-        help="a run folder or model file (default: the packaged English-German model)",
+        metavar="MODEL",
+        help=f"{_MODEL} (default: the packaged English-German model)",
     )
     parser.add_argument(
         "--beam-size",
@@ -256,19 +295,21 @@ def _add_threads(parser: argparse.ArgumentParser) -> None:
 
 def _add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="a TSV, CSV, JSON or .xlsx file of pairs, or `multi30k`"
+        "file",
+        metavar="FILE",
+        help="a TSV, CSV, JSON or .xlsx file of pairs or labelled texts, `multi30k`, or any text",
     )
     parser.add_argument(
         "target_file",
         nargs="?",
         metavar="TARGET_FILE",
-        help="translations of FILE, line by line, if FILE has only the source sentences",
+        help="the translations or labels of FILE, line by line, if it has none",
     )
     parser.add_argument(
         "--columns",
         type=_utf8_argument,
         metavar="SOURCE,TARGET",
-        help="by name or by number from 1; 2,1 reverses a two-column file",
+        help="or TEXT,LABEL; by name or by number from 1; 2,1 reverses a two-column file",
     )
     parser.add_argument("--separator", choices=SEPARATORS, help="(default: the one that fits)")
     parser.add_argument("--header", choices=["yes", "no"], help="is the first row one?")

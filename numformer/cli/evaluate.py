@@ -1,15 +1,52 @@
 """`numformer evaluate`"""
 
 import argparse
+import warnings
+from collections import Counter
+from typing import Any
 
-from numformer.cli._shared import names_multi30k, read_and_describe, share_right
-from numformer.tasks.loading import load_translator
+from numformer.cli._shared import names_multi30k, read_and_describe, read_plain_text, share_right
+from numformer.support.errors import InputError, listed
+from numformer.tasks.classification.labeller import Labeller
+from numformer.tasks.generation.writer import Writer
+from numformer.tasks.loading import load_for_command, what_fits
+from numformer.tasks.translation.translator import Translator
 from numformer.text import multi30k
 from numformer.text.scoring import is_too_short_for_bleu, score
 
 
 def run(args: argparse.Namespace) -> int:
-    translator = load_translator(args.model)
+    loaded = load_for_command(args.model)
+    ways: dict[type, Any] = {Translator: _translator, Writer: _writer, Labeller: _labeller}
+    if type(loaded) not in ways:
+        raise InputError(f"there is nothing to score yet: {what_fits(args.model, loaded)}")
+    ways[type(loaded)](loaded, args)
+    return 0
+
+
+def _writer(writer: Writer, args: argparse.Namespace) -> None:
+    text = read_plain_text("Test", [args.file, args.target_file], args)
+    nats, tokens = writer.surprise(text)
+    print(f"{nats / len(text):.3f} nats per character")
+    print(f"{nats / tokens:.3f} nats per token, over {tokens:,} tokens")
+
+
+def _labeller(labeller: Labeller, args: argparse.Namespace) -> None:
+    rows = read_and_describe("Test", [args.file, args.target_file], args, labelled=True)
+    counts, known = Counter(label for _, label in rows), labeller.labels or []
+    if unknown := sorted(counts.keys() - {*known}):
+        text = f"the file has the label(s) {listed(unknown)}, and the model only {listed(known)}"
+        if len(unknown) == len(counts):
+            raise InputError(text)
+        warnings.warn(f"{text}; those rows count as wrong", stacklevel=2)
+    given = [label for label, _ in labeller.classify(text for text, _ in rows)]
+    print(f"Accuracy: {share_right(rows, given)}")
+    right = Counter(label for (_, label), ours in zip(rows, given, strict=True) if ours == label)
+    for label in sorted(counts):
+        print(f"  {label}: {right[label]} of {counts[label]}")
+
+
+def _translator(translator: Translator, args: argparse.Namespace) -> None:
     files = [args.file, args.target_file]
     if names_multi30k(args):
         files = multi30k.files(multi30k.TEST_SPLIT)
@@ -21,4 +58,3 @@ def run(args: argparse.Namespace) -> int:
     print(f"Exactly right: {share_right(pairs, translations)}")
     if is_too_short_for_bleu(references):
         print("BLEU says little here: it counts runs of four words, and most answers are shorter.")
-    return 0

@@ -1,14 +1,14 @@
 """Gradient checks of the library's own components: what `numformer gradcheck` runs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from numformer import layers, model
-from numformer.core import Array, Layer
+from numformer.core import Array, Layer, Seed
 from numformer.gradcheck.cases import Case, case, check_file
 from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
@@ -31,7 +31,7 @@ class Sizes:
 class Bench:
     """Makes the inputs and masks for one set of sizes. Dropout is on, and there is padding."""
 
-    def __init__(self, sizes: Sizes | None = None, seed: int = 0) -> None:
+    def __init__(self, sizes: Sizes | None = None, seed: Seed = 0) -> None:
         self.sizes = sizes = sizes or Sizes()
         self.rng = np.random.default_rng(seed)
         self.width = sizes.heads * sizes.head_width
@@ -94,6 +94,27 @@ def whole_model(b: Bench, **choices: Any) -> Case:
     return case(model.Transformer(b.config(**choices), b.rng), b.source_ids, b.target_ids)
 
 
+def one_stack(b: Bench, cls: Any, **choices: Any) -> Case:
+    """One narrow block: the stack's own wiring is the encoder's."""
+    is_bert = cls is not model.LanguageModel
+    sizes = {"d_model": 4, "num_heads": 2, "d_ff": 3, "num_layers": 1, "max_length": b.sizes.source}
+    config = model.BertConfig if is_bert else model.LanguageModelConfig
+    layer = cls(config(vocab_size=b.sizes.vocab, **sizes, **choices), b.rng)
+    segments = {"segment_ids": b.source_ids % 2} if is_bert else {}
+    return case(layer, b.source_ids, hide=b.hide_source, **segments)
+
+
+def _grouped_query(b: Bench) -> Case:
+    options: Any = {"head_width": 2, "rotary_base": 9.0, "dropout": 0.2, "rng": b.rng}
+    heads = layers.GroupedQueryAttention(
+        b.sizes.head_width, 2 * b.sizes.heads, b.sizes.heads, **options
+    )
+    query, key, value = (x[..., : b.sizes.head_width] for x in (b.target, b.source, -b.source))
+    return case(heads, query, key, value, hide=b.hide_source)
+
+
+LLAMA: dict[str, Any] = {"positions": "rotary", "norm": "rms", "activation": "gated_silu"}
+LLAMA |= {"attention_bias": False, "num_groups": 1}
 COMPONENTS: dict[str, Callable[[Bench], Case]] = {
     "identity": lambda b: case(layers.Identity(), b.source),
     "linear": lambda b: case(layers.Linear(b.width, b.sizes.d_ff, rng=b.rng), b.source),
@@ -142,7 +163,33 @@ COMPONENTS: dict[str, Callable[[Bench], Case]] = {
         model.Encoder(b.config(norm="pre"), rng=b.rng), b.source, hide=b.hide_source
     ),
     "decoder": lambda b: _decoding(b, model.Decoder(b.config(), rng=b.rng)),
-    "transformer": lambda b: whole_model(b, norm="pre", tie_embeddings=True, positions="learned"),
+    "transformer": lambda b: whole_model(
+        Bench(replace(b.sizes, depth=1), b.rng),
+        norm="pre",
+        tie_embeddings=True,
+        positions="learned",
+    ),
+    "gelu": lambda b: case(layers.GELU(), b.source),
+    "tanh-gelu": lambda b: case(layers.TanhGELU(), b.source),
+    "silu": lambda b: case(layers.SiLU(), b.source),
+    "rms-norm": lambda b: case(layers.RMSNorm(b.width), b.source),
+    "rotary-positions": lambda b: case(
+        layers.RotaryPositions(9.0), b.normal(b.sizes.batch, b.sizes.source, 2 * b.width), start=1
+    ),
+    "linear-without-bias": lambda b: case(
+        layers.LinearWithoutBias(b.width, b.sizes.d_ff, rng=b.rng), b.source
+    ),
+    "gated-feed-forward": lambda b: case(
+        layers.GatedFeedForward(b.width, b.sizes.heads, rng=b.rng), b.target
+    ),
+    "grouped-query-attention": _grouped_query,
+    "lora": lambda b: case(
+        layers.LoRA(layers.Linear(b.width, b.sizes.d_ff, rng=b.rng), 2, rng=b.rng), b.source
+    ),
+    "gpt": lambda b: one_stack(b, model.LanguageModel),
+    "llama": lambda b: one_stack(b, model.LanguageModel, **LLAMA, tie_embeddings=False),
+    "bert": lambda b: one_stack(b, model.MaskedModel),
+    "classifier": lambda b: one_stack(b, model.Classifier, num_classes=3),
 }
 
 

@@ -1,23 +1,23 @@
 """`numformer train`"""
 
 import argparse
+from pathlib import Path
 
-from numformer.cli._shared import names_multi30k, read_and_describe
+from numformer.cli.train_tasks import TASKS, Translate
 from numformer.support.errors import InputError
 from numformer.support.files import note
-from numformer.tasks.translation.presets import is_puzzle
-from numformer.tasks.translation.runs import Request, resume, start
-from numformer.text import multi30k
-from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
 from numformer.training.loop import DIVERGENCE, train
-from numformer.training.run import Run
+from numformer.training.run import Run, refuse_changes
+from numformer.weights import model_file, opening
 
 
 def run(args: argparse.Namespace) -> int:
     folder = RunFolder(args.out)
     if args.resume and not folder.path.exists():
         raise InputError(f"there is no run to resume in {folder.path}; leave out --resume")
+    if args.base and args.out.resolve() in (base := Path(args.base).resolve(), base.parent):
+        raise InputError("--out would replace the model that --from names; choose another --out")
     with folder.locked():
         return _train(args, folder)
 
@@ -26,11 +26,14 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
     resuming = args.resume and folder.model.exists()
     if not (resuming or args.overwrite):
         folder.check_unused()
-    request = _request(args)
-    training = resume(request, folder) if resuming else start(request)
+    task = TASKS[_task_name(args, folder, resuming)](args)
+    training = task.runs.resume(task.request, folder) if resuming else task.runs.start(task.request)
     if args.overwrite:
         folder.clear()  # only now that the new run is known to be able to start
-    _describe(training, request)
+    task.describe(training)
+    plan, steps = training.plan, training.steps_per_epoch
+    threads = f", {plan.shards} thread(s)" if isinstance(task, Translate) else ""
+    note(f"Plan: {plan.budget}, {steps:,} steps an epoch{threads}")
     if args.resume:
         note(f"Resuming at step {len(training.history):,}.")
     if signal := train(training, folder):
@@ -43,44 +46,24 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
             f"training diverged: the loss {course}, and is {losses[-1]:,.3f}.\n{DIVERGENCE}"
         )
     _summarise(training, folder)
+    task.show_result(training)
+    print(f"Loss curve: {folder.picture}")
+    print(f"Try it: numformer {task.command.format(folder.path)}")
     return 0
 
 
-def _request(args: argparse.Namespace) -> Request:
-    files, valid_files = [args.file, args.target_file], args.valid
-    if names_multi30k(args):
-        note(f"Data: {multi30k.CREDIT}")
-        files, valid_files = multi30k.files("train"), valid_files or multi30k.files("val")
-    amounts = {"epochs": args.epochs, "steps": args.steps, "minutes": args.minutes}
-    return Request(
-        pairs=read_and_describe("Training", files, args),
-        valid_pairs=read_and_describe("Validation", valid_files, args) if valid_files else None,
-        preset=args.preset,
-        budget=next((Budget(unit, amount) for unit, amount in amounts.items() if amount), None),
-        seed=args.seed,
-        settings=dict(args.set),
-    )
-
-
-def _describe(training: Run, request: Request) -> None:
-    plan, config, valid = training.plan, training.model.config, len(training.valid)
-    if request.valid_pairs is None and valid:
-        note(f"Validation: {valid:,} pairs held out, by source sentence")
-    elif request.valid_pairs is None:
-        note("Validation: none, as there are too few pairs to hold any out")
-    if too_long := len(request.pairs) + len(request.valid_pairs or ()) - len(training.data) - valid:
-        note(f"Also skipped: {too_long:,} longer than max_length={config.max_length} tokens")
-    note(
-        f"Model: preset {plan.preset}, {config.num_parameters:,} parameters, "
-        f"{len(training.tokenizer):,} tokens in the vocabulary"
-    )
-    if is_puzzle(request.pairs):
-        cure = "is learned far better with --preset puzzle, or at least --set merges=0"
-        how = cure if training.tokenizer.merges else "is read character by character"
-        note(f"These pairs look like a puzzle rather than a language, which {how}.")
-    note(
-        f"Plan: {plan.budget}, {training.steps_per_epoch:,} steps an epoch, {plan.shards} thread(s)"
-    )
+def _task_name(args: argparse.Namespace, folder: RunFolder, resuming: bool) -> str:
+    """As given; or else what fits the run that is resumed, or the model that it starts from."""
+    by_kind = {"translator": "translate", "language model": "generate"}
+    if resuming:
+        was = by_kind.get(model_file.read_run(folder.model)[0], "classify")
+        refuse_changes(folder, {"--task": was}, {"--task": args.task})
+        return was
+    if args.task or not args.base:
+        return str(args.task or "translate")
+    name = by_kind.get(opening.kind_at(args.base), "classify")
+    note(f"Task: {name}, which is what {args.base} is for")
+    return name
 
 
 def _summarise(training: Run, folder: RunFolder) -> None:
@@ -98,5 +81,3 @@ def _summarise(training: Run, folder: RunFolder) -> None:
                 f"It was lowest, {losses[best_step]:.3f}, at step {best_step:,}, so {cause}. "
                 f"The weights of that step are in {folder.best}."
             )
-    print(f"Loss curve: {folder.picture}")
-    print(f'Try it: numformer translate --model {folder.path} "A sentence."')

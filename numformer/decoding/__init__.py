@@ -1,4 +1,4 @@
-"""Writing a translation token by token: the searches, and the cache that speeds them up."""
+"""Writing token by token: the searches, sampling, and the cache that speeds them up."""
 
 from numformer.decoding.search import beam_search, greedy_search
 from numformer.decoding.steppers import CachedStepper, Stepper, UncachedStepper

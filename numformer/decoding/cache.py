@@ -25,17 +25,18 @@ class Cache(Layer):
 
 
 class Appending(Cache):
-    """For self-attention: project the new token, and return it after all the earlier ones."""
+    """For self-attention: project the new tokens, and return them after all the earlier ones."""
 
     length = 0
 
     def forward(self, x: Array) -> Array:
-        new = self.projection.forward(x)  # (N, 1, D)
-        if self.kept is None or self.length == self.kept.shape[1]:
-            room = new.repeat(ROOM, axis=1)  # growing copies everything, so grow by several
+        new = self.projection.forward(x)  # (N, T, D), where T is 1 but for a prompt
+        start, self.length = self.length, self.length + new.shape[1]
+        if self.kept is None or self.length > self.kept.shape[1]:
+            # Growing copies everything, so grow by several.
+            room = np.zeros((len(new), max(ROOM, new.shape[1]), new.shape[2]), new.dtype)
             self.kept = room if self.kept is None else np.concatenate([self.kept, room], axis=1)
-        self.kept[:, self.length] = new[:, 0]
-        self.length += 1
+        self.kept[:, start : self.length] = new
         return self.kept[:, : self.length]  # (N, K, D)
 
 
@@ -58,7 +59,7 @@ class Counting(Layer):
 
     def forward(self, x: Array) -> Array:
         y: Array = self.positions.forward(x, start=self.count)
-        self.count += 1
+        self.count += x.shape[-2]
         return y
 
 

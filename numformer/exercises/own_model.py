@@ -22,13 +22,14 @@ from numformer.optim import Adam
 from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
 from numformer.swap import swapped_attributes
-from numformer.tasks.translation.batches import Corpus, Pairs
+from numformer.tasks.translation.batches import Corpus
 from numformer.tasks.translation.presets import PRESETS
 from numformer.tasks.translation.translator import Translator
 from numformer.text import Tokenizer
 from numformer.text.bpe import merge_pair
 from numformer.text.tokenizer import BYTE_IDS
 from numformer.training import Trainer
+from numformer.training.batching import Pairs
 
 # The demo's data and model. The demo trains with Muon, but Adam is what the student wrote.
 RECIPE = PRESETS["toy"].changed(

@@ -6,15 +6,24 @@ from numformer.layers.cross_entropy import CrossEntropy
 from numformer.layers.dropout import Dropout
 from numformer.layers.embedding import Embedding
 from numformer.layers.feed_forward import FeedForward
+from numformer.layers.gated_feed_forward import GatedFeedForward
+from numformer.layers.gelu import GELU, TanhGELU
+from numformer.layers.gelu_feed_forward import GELUFeedForward
+from numformer.layers.grouped_query import GroupedQueryAttention
 from numformer.layers.identity import Identity
 from numformer.layers.layer_norm import LayerNorm
 from numformer.layers.linear import Linear
+from numformer.layers.lora import LoRA
 from numformer.layers.masks import look_ahead_mask, padding_mask
 from numformer.layers.multi_head import CrossAttention, MultiHeadAttention, SelfAttention
 from numformer.layers.output import OutputProjection
 from numformer.layers.positions import LearnedPositions, SinusoidalPositions, sinusoidal_table
 from numformer.layers.relu import ReLU
+from numformer.layers.rms_norm import RMSNorm
+from numformer.layers.rotary import RotaryPositions
+from numformer.layers.silu import SiLU
 from numformer.layers.softmax import Softmax
+from numformer.layers.without_bias import LinearWithoutBias
 
 __all__ = [
     "CrossAttention",
@@ -22,19 +31,29 @@ __all__ = [
     "Dropout",
     "Embedding",
     "FeedForward",
+    "GELU",
+    "GELUFeedForward",
+    "GatedFeedForward",
+    "GroupedQueryAttention",
     "Identity",
     "LayerNorm",
     "LearnedPositions",
     "Linear",
+    "LinearWithoutBias",
+    "LoRA",
     "MultiHeadAttention",
     "OutputProjection",
     "PostNorm",
     "PreNorm",
+    "RMSNorm",
     "ReLU",
+    "RotaryPositions",
     "ScaledDotProductAttention",
     "SelfAttention",
+    "SiLU",
     "SinusoidalPositions",
     "Softmax",
+    "TanhGELU",
     "look_ahead_mask",
     "padding_mask",
     "sinusoidal_table",

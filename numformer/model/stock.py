@@ -1,29 +1,33 @@
-"""Is a model still just the Transformer that its config builds?
+"""Is a model still just what its config builds?
 
 The key/value cache and the Trainer's shards rest on what our layers are known to do: they keep no
 state, and mix neither sentences nor, without a mask, positions. Of any other layer, even a
 subclass, that cannot be known. So a model that holds one is run by its plain `forward`.
 """
 
+import re
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from numformer.core import Layer, Parameter, named_layers, walk
-from numformer.model.config import TransformerConfig
-from numformer.model.transformer import Transformer
+from numformer.model.kinds import KINDS
 from numformer.support.objects import contents
 from numformer.swap import is_library_class
 
 _METHODS = {"forward", "backward", "remember", "recall"}
+_SIZE = re.compile("vocab_size|d_model|d_ff|max_length|head_width|rank|num_(heads|groups)")
 
 
 def is_stock(model: Layer) -> bool:
     """Weights, ties and settings such as a dropout rate may differ. Classes and places may not."""
-    if type(model) is not Transformer:
+    config = getattr(model, "config", None)
+    cls: Any = type(model)
+    if (cls, type(config)) not in KINDS.values():
         return False
     below = walk(model)
     layers = {path: part for path, part in below if type(part) is not Parameter}
-    return runs_library_code(model, *layers.values()) and _built(model.config) == [
+    return runs_library_code(model, *layers.values()) and _built(cls, config) == [
         (path, type(layer)) for path, layer in layers.items()
     ]
 
@@ -38,7 +42,7 @@ def runs_library_code(*layers: object) -> bool:
 
 
 @lru_cache
-def _built(config: TransformerConfig) -> list[tuple[str, type]]:
-    sizes = ["source_vocab_size", "target_vocab_size", "d_model", "num_heads", "d_ff", "max_length"]
-    tiny = replace(config, **dict.fromkeys(sizes, 1))  # type: ignore[arg-type]
-    return [(path, type(layer)) for path, layer in named_layers(Transformer(tiny, rng=0))[1:]]
+def _built(cls: Any, config: Any) -> list[tuple[str, type]]:
+    sizes = [name for name, size in vars(config).items() if size and _SIZE.search(name)]
+    tiny = replace(config, **{name: 1 if "num_" in name else 2 for name in sizes})
+    return [(path, type(layer)) for path, layer in named_layers(cls(tiny, rng=0))[1:]]

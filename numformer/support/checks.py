@@ -26,6 +26,13 @@ def check_heads(d_model: int, num_heads: int) -> None:
         raise ValueError(f"num_heads={num_heads} does not divide d_model={d_model}")
 
 
+def check_groups(d_model: int, num_heads: int, num_groups: int, head_width: int | None) -> None:
+    check_sizes(d_model=d_model, num_heads=num_heads, num_groups=num_groups)
+    check_heads(d_model, num_heads) if head_width is None else check_sizes(head_width=head_width)
+    if num_heads % num_groups:
+        raise ValueError(f"num_groups={num_groups} does not divide num_heads={num_heads}")
+
+
 def check_fractions(**fractions: float) -> None:
     for name, fraction in fractions.items():
         if not 0 <= fraction < 1:
@@ -69,6 +76,12 @@ def check_width(x: Array, width: int) -> None:
     if getattr(x, "shape", ())[-1:] != (width,):
         check_arrays(x=x)
         raise ValueError(f"the last axis should have size {width}, but the shape is {x.shape}")
+
+
+def check_pairs(x: Array) -> None:
+    check_arrays(x=x)
+    if x.ndim < 2 or x.shape[-1] % 2:
+        raise ValueError(f"rotary positions need (..., length, an even width), not {x.shape}")
 
 
 def check_length(length: int, max_length: int) -> None:
@@ -167,3 +180,17 @@ def check_hide(hide: Array, shape: tuple[int, ...]) -> None:
         )
     if not broadcasts(hide.shape, shape):
         raise ValueError(f"hide of shape {hide.shape} does not fit scores of shape {shape}")
+
+
+def hidden_keys(hide: ArrayLike, ids: Array) -> Array:
+    """A whole model's `hide`, as 4-D. It may have come with one flag for each id."""
+    hide = np.asarray(hide)
+    check_hide(hide, hide.shape)
+    if hide.ndim == 4:
+        return hide
+    if hide.shape != ids.shape:
+        raise ValueError(
+            f"hide must have the shape of the ids, {ids.shape}, or four axes (batch, heads, "
+            f"queries, keys), not {hide.shape}"
+        )
+    return hide[:, None, None, :]

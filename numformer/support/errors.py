@@ -1,8 +1,23 @@
 """The one exception that means "the input is at fault, not the program"."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """A file, flag or setting cannot be used. The message names the cause and the cure."""
+
+
+@contextmanager
+def needing_hub() -> Iterator[None]:
+    """Around the import of a library that only published models need."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"published models need numformer's `hub` extra, and {error.name or error} is missing. "
+            'In the folder that you installed numformer from, run: pip install ".[hub]"'
+        ) from None
 
 
 def listed(names: list[str], limit: int = 3) -> str:

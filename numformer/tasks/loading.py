@@ -1,13 +1,17 @@
 """Saving any model, and opening a saved one as whatever it is for."""
 
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from numformer.core import Layer
+from numformer.model.kinds import kind_of
 from numformer.support.errors import InputError
+from numformer.tasks.classification.labeller import Labeller
+from numformer.tasks.generation.writer import Writer
+from numformer.tasks.text_model import TextModel
 from numformer.tasks.translation.translator import Translator
-from numformer.weights import model_file
+from numformer.weights import model_file, opening, published
 
 PACKAGED_MODEL = Path(__file__).parents[1] / "pretrained" / "en-de.npz"
 
@@ -23,27 +27,53 @@ def load(path: str | PathLike[str] | None = None, model: Layer | None = None) ->
     """Open a run folder or a model file; by default, the packaged English-German model.
 
     A model with layers of your own is loaded into `model`, which you have built in the same way.
-    The result is a Translator if the file has a tokenizer, and has `.model`, in eval mode, anyway.
+    The result has `.model`, in eval mode. If the file has a tokenizer, it also has `.tokenizer`,
+    and by its task, `translate`, `generate` or `classify`.
     """
     if not isinstance(model, Layer | None):
         raise ValueError("write nf.load(path, model=layer), with a Layer such as translator.model")
     file = PACKAGED_MODEL if path is None else Path(path)
-    if file.is_dir():
-        file /= model_file.FILE_NAME
-    if not file.exists():
-        raise InputError(f"there is no model at {file}; give the --out folder of `numformer train`")
-    saved = model_file.read(file, model)
+    if file.is_dir() and model is None and opening.is_published(str(file)):
+        return load_pretrained(file)
+    saved = opening.read_ours(file, model)
     saved.model.eval()
-    if not saved.tokenizer:
-        return saved
-    return Translator(saved.model, saved.tokenizer, longest_target=saved.longest_target)
+    return for_its_task(saved) if saved.tokenizer else saved
 
 
-def load_translator(path: str | None) -> Translator:
-    """For the commands, which need text."""
-    loaded = load(path)
-    if not isinstance(loaded, Translator):
-        raise InputError(
-            f"{path} has no tokenizer; write it with Translator(model, tokenizer).save"
-        )
+def load_pretrained(name: str | PathLike[str]) -> Any:
+    """Open a published GPT-2, Llama or BERT, by its name on the Hugging Face Hub or its folder.
+
+    The result is like that of `load`. Its `.tokenizer` is None if the model came without one.
+    """
+    return for_its_task(published.read(fspath(name)))
+
+
+def for_its_task(saved: model_file.Saved) -> Any:
+    kind = kind_of(saved.model) or "translator"
+    if kind == "translator":
+        return Translator(saved.model, saved.tokenizer, longest_target=saved.longest_target)
+    cls = {"language model": Writer, "classifier": Labeller}.get(kind, TextModel)
+    return cls(saved.model, saved.tokenizer, saved.labels, saved.base)
+
+
+def load_for_command(name: str | None, wanted: type = object) -> Any:
+    """Any MODEL that has a tokenizer. If it is not `wanted`, say which command fits."""
+    loaded = load_pretrained(name) if name and opening.is_published(name) else load(name)
+    if loaded.tokenizer is None:
+        cure = "write it with Translator(model, tokenizer).save"
+        if kind_of(loaded.model) not in (None, "translator"):
+            cure = "a published model needs its tokenizer.json, and your own is saved by `.save`"
+        raise InputError(f"{name} has no tokenizer; {cure}")
+    if not isinstance(loaded, wanted):
+        raise InputError(what_fits(name, loaded))
     return loaded
+
+
+def what_fits(name: str | None, loaded: Any) -> str:
+    command = {
+        Translator: "translate --model",
+        Writer: "generate --model",
+        Labeller: "classify --model",
+        TextModel: "train FILE --task classify --out DIR --from",
+    }[type(loaded)]
+    return f"{name} is a {kind_of(loaded.model)}. The command for it is: numformer {command} {name}"

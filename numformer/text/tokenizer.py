@@ -30,6 +30,9 @@ class Tokenizer:
     The ids are, in order: 3 special tokens, 256 bytes, the alphabet, and one for each merge.
     """
 
+    # With a space in front, the first word gets the tokens that it would get anywhere else.
+    _LEAD = " "
+
     def __init__(self, alphabet: Sequence[str], merges: Sequence[Sequence[int]]) -> None:
         self.alphabet = list(alphabet)
         self.merges: list[Pair] = [(left, right) for left, right in merges]
@@ -49,7 +52,7 @@ class Tokenizer:
     @classmethod
     def learn(cls, texts: Iterable[str], num_merges: int) -> Tokenizer:
         """Take every character of `texts` as the alphabet, and learn up to `num_merges` merges."""
-        word_counts = Counter(word for text in texts for word in _split(text))
+        word_counts = Counter(word for text in texts for word in cls._split(text))
         letters = cls(sorted(set("".join(word_counts))), merges=[])
         spelled = {letters._spell(word): count for word, count in word_counts.items()}
         return cls(letters.alphabet, learn_merges(spelled, num_merges, first_id=len(letters)))
@@ -60,7 +63,7 @@ class Tokenizer:
     def encode(self, text: str) -> list[int]:
         """The ids of `text`, without start or end token."""
         ids: list[int] = []
-        for word in _split(text):
+        for word in self._split(text):
             word_ids = self._cache.get(word)
             if word_ids is None:
                 word_ids = apply_merges(self._spell(word), self._joined_ids)
@@ -71,7 +74,7 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of `ids`. Special tokens stand for no text."""
-        return _text(b"".join(map(self._bytes_of, ids))).removeprefix(" ")
+        return _text(b"".join(map(self._bytes_of, ids))).removeprefix(self._LEAD)
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
         """Each token as a person would read it. One that begins a word begins with a space."""
@@ -97,10 +100,15 @@ class Tokenizer:
                 ids += [BYTE_IDS[byte] for byte in _utf8(character)]
         return tuple(ids)
 
+    @classmethod
+    def _split(cls, text: str) -> list[str]:
+        return _WORD.findall(cls._LEAD + text) if text else []
 
-def _split(text: str) -> list[str]:
-    # With a space in front, the first word gets the tokens that it would get anywhere else.
-    return _WORD.findall(" " + text) if text else []
+
+class RunningTextTokenizer(Tokenizer):
+    """For a language model, whose text may begin anywhere: no space is put in front of it."""
+
+    _LEAD = ""
 
 
 def _utf8(text: str) -> bytes:

@@ -32,8 +32,11 @@ def train(run: Run, folder: RunFolder) -> int | None:
         ):
             # NumPy would warn of overflow in each layer that it passes; one message is enough.
             warnings.filterwarnings("ignore", "(overflow|invalid value|divide by zero) enc")
+            began = time.monotonic()
             run.save(folder)
             last_save = last_step = time.monotonic()
+            # A large model's checkpoint takes seconds, and should not take over the run.
+            interval = CHECKPOINT_SECONDS * max(1, (last_save - began) / 3)
             while run.progress() < 1 and not signals:
                 last_step = _step(run, progress, since=last_step)
                 step = len(run.history)
@@ -43,7 +46,7 @@ def train(run: Run, folder: RunFolder) -> int | None:
                 ):
                     epoch = math.ceil(step / run.steps_per_epoch)
                     progress.line(step, epoch, _validate(run, folder))
-                if time.monotonic() - last_save > CHECKPOINT_SECONDS:
+                if time.monotonic() - last_save > interval:
                     run.save(folder)
                     saved_step, last_save = step, time.monotonic()
             run.save(folder)
@@ -63,9 +66,9 @@ def train(run: Run, folder: RunFolder) -> int | None:
 
 def _step(run: Run, progress: Progress, since: float) -> float:
     """Learn from the next batch, record it, and return the time at which that was done."""
-    batch = run.next_batch()
+    batch, masks = run.next_batch()
     run.optimizer.lr = run.learning_rate()
-    loss = run.trainer.step(*batch)
+    loss = run.trainer.step(*batch, **masks)
     now = time.monotonic()
     seconds = run.history.seconds + min(now - since, LONGEST_STEP_SECONDS)
     epoch = len(run.history) // run.steps_per_epoch + 1
@@ -81,6 +84,6 @@ def _validate(run: Run, folder: RunFolder) -> float | None:
     if not math.isfinite(loss):
         raise FloatingPointError(f"the validation loss is {loss}")
     if loss < min(run.history.validations().values(), default=math.inf):
-        folder.write_model(folder.best, run.weights())
+        folder.write_model(folder.best, run.contents)
     run.history.add_validation(loss)
     return loss

@@ -1,19 +1,27 @@
 """How a model is trained, whatever its task: batch size, optimiser and learning rate."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, TypeVar, get_type_hints
 
 from numformer.core import Layer, named_layers
 from numformer.layers import Embedding, LearnedPositions, OutputProjection
+from numformer.layers.without_bias import OutputWithoutBias
 from numformer.optim import SGD, Adam, Muon, Optimizer, linear_schedule, paper_schedule
 from numformer.support.checks import check_fractions, check_sizes
+from numformer.support.errors import InputError
+
+AnyRecipe = TypeVar("AnyRecipe", bound="Recipe")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """A saved run that lacks a setting is given its default, so a default must never change."""
 
+    CONFIG: ClassVar[type] = object  # that `model` holds arguments of
+
+    model: Mapping[str, Any] = field(default_factory=dict)
     batch_tokens: int
     default_epochs: int  # when no budget is given
     optimizer: str = "muon"  # or "adam" or "sgd"
@@ -46,7 +54,25 @@ class Recipe:
 
     def settings(self) -> dict[str, Any]:
         """Everything that `--set` can change, by name. A task's presets add their own."""
-        return asdict(self)
+        return dict(self.model) | {n: value for n, value in vars(self).items() if n != "model"}
+
+    @classmethod
+    def of(cls: type[AnyRecipe], settings: Mapping[str, Any]) -> AnyRecipe:
+        """The reverse of `settings`."""
+        own = {f.name: settings[f.name] for f in fields(cls) if f.name in settings}
+        return cls(model={n: value for n, value in settings.items() if n not in own}, **own)
+
+    def changed(self: AnyRecipe, **changes: Any) -> AnyRecipe:
+        """A copy with some settings replaced. Their values may be given as text."""
+        settings, kinds = self.settings(), get_type_hints(self.CONFIG) | get_type_hints(type(self))
+        for name, value in changes.items():
+            if name not in settings:
+                raise InputError(f"there is no setting {name!r}; there are {', '.join(settings)}")
+            settings[name] = _parsed(name, kinds[name], value) if isinstance(value, str) else value
+        try:
+            return self.of(settings)
+        except ValueError as error:
+            raise InputError(str(error)) from None
 
     def optimizer_for(self, model: Layer) -> Optimizer:
         optimizer = self._optimizer_of_its_kind(model)
@@ -58,7 +84,7 @@ class Recipe:
         parameters, rate, decay = model.parameters(), self.learning_rate, self.weight_decay
         if self.optimizer == "muon":
             # A table's rows are used one by one, so it is no matrix in Muon's sense.
-            kinds = (Embedding, LearnedPositions, OutputProjection)
+            kinds = (Embedding, LearnedPositions, OutputProjection, OutputWithoutBias)
             tables = [layer.weight for _, layer in named_layers(model) if isinstance(layer, kinds)]
             matrices = [p for p in parameters if p.value.ndim == 2 and p not in tables]
             steps = self.newton_schulz_steps
@@ -71,3 +97,14 @@ class Recipe:
         if self.schedule == "paper":
             return paper_schedule(step, d_model, self.warmup_steps)
         return linear_schedule(step, progress, self.learning_rate, self.warmup_steps)
+
+
+def _parsed(name: str, kind: Any, text: str) -> Any:
+    kind = {bool | None: bool, int | None: int}.get(kind, kind)
+    try:
+        if kind is bool:
+            return {"true": True, "false": False}[text.lower()]
+        return kind(text) if kind in (int, float) else text
+    except (KeyError, ValueError):
+        wanted = {int: "a whole number", float: "a number"}.get(kind, "true or false")
+        raise InputError(f"{name} must be {wanted}, not {text!r}") from None

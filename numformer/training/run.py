@@ -8,10 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from numformer.core import Array
-from numformer.model import Transformer
 from numformer.support.errors import InputError
 from numformer.support.threads import core_count
-from numformer.text import Tokenizer
 from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
 from numformer.training.history import History
@@ -23,7 +21,7 @@ from numformer.weights import model_file
 class Examples(Protocol):
     """All that a run needs to know of a task's data."""
 
-    longest_target: int
+    ignore_id: int  # of the targets that do not count
 
     def __len__(self) -> int: ...
 
@@ -32,6 +30,9 @@ class Examples(Protocol):
 
     def batch(self, indices: Array) -> Sequence[Array]:
         """The model's inputs, and then the targets."""
+
+    def masks(self, indices: Array) -> dict[str, Array]:
+        """What else the model must be given for that batch, by keyword."""
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Plan:
     budget: Budget
     seed: int
     shards: int
-    data: dict[str, str]  # hashes
+    data: dict[str, str]  # hashes, and what the run started from
 
     def choices(self) -> dict[str, Any]:
         """What must stay the same when a run is resumed, apart from the budget."""
@@ -54,30 +55,29 @@ class Run:
     """Nothing random is carried between steps: the seed and the step's number decide it all."""
 
     def __init__(
-        self, plan: Plan, model: Transformer, tokenizer: Tokenizer, data: Examples, valid: Examples
+        self, plan: Plan, contents: model_file.Saved, data: Examples, valid: Examples
     ) -> None:
-        self.plan, self.model, self.tokenizer = plan, model, tokenizer
+        self.plan, self.model, self.tokenizer = plan, contents.model, contents.tokenizer
+        self.contents = replace(contents, run=None, run_arrays={}, threads=0)  # of a model file
         self.data, self.valid = data, valid
         self.history, self.threads = History(), core_count()
-        self.optimizer = plan.recipe.optimizer_for(model)
+        self.optimizer = plan.recipe.optimizer_for(self.model)
         self.trainer = Trainer(
-            model,
+            self.model,
             self.optimizer,
             plan.recipe.label_smoothing,
             clip_norm=plan.recipe.clip_norm,
             shards=plan.shards,
             seed=plan.seed,
+            ignore_id=data.ignore_id,
         )
         self._epoch, self._batches = 0, self._batches_of(0)
         self.steps_per_epoch = len(self._batches)
 
-    def weights(self) -> model_file.Saved:
-        return model_file.Saved(self.model, self.tokenizer, longest_target=self.data.longest_target)
-
     def save(self, folder: RunFolder) -> None:
         plan = asdict(self.plan) | {"recipe": self.plan.recipe.settings()}
         arrays = {"history": self.history.table(), **self.optimizer.state_dict()}
-        saved = replace(self.weights(), run=plan, run_arrays=arrays, threads=self.threads)
+        saved = replace(self.contents, run=plan, run_arrays=arrays, threads=self.threads)
         folder.write_model(folder.model, saved)
         folder.write_history(self.history)
 
@@ -108,11 +108,11 @@ class Run:
         step = len(self.history) + 1
         return self.plan.recipe.rate_at(step, self.progress(), self.model.config.d_model)
 
-    def next_batch(self) -> Sequence[Array]:
+    def next_batch(self) -> tuple[Sequence[Array], dict[str, Array]]:
         epoch, index = divmod(len(self.history), self.steps_per_epoch)
         if epoch != self._epoch:
             self._epoch, self._batches = epoch, self._batches_of(epoch)
-        return self.data.batch(self._batches[index])
+        return self.data.batch(self._batches[index]), self.data.masks(self._batches[index])
 
     def has_diverged(self) -> bool:
         """Is the loss well above where it began, or far above the lowest that it reached?"""
@@ -128,13 +128,20 @@ class Run:
         losses, counts = [], []
         for rows in self.valid.plan(self.plan.recipe.batch_tokens, np.random.default_rng(0)):
             batch = self.valid.batch(rows)
-            losses.append(self.trainer.loss(*batch))
+            losses.append(self.trainer.loss(*batch, **self.valid.masks(rows)))
             counts.append(self.count_targets(batch))
         return float(np.average(losses, weights=counts))
 
     def _batches_of(self, epoch: int) -> list[Array]:
         seeds = np.random.SeedSequence(self.plan.seed, spawn_key=(epoch,))
         return self.data.plan(self.plan.recipe.batch_tokens, np.random.default_rng(seeds))
+
+
+def saved_plan(folder: RunFolder, run: dict[str, Any] | None, recipe: type[Recipe]) -> Plan:
+    if run is None:
+        raise InputError(f"{folder.model} holds a model only, with no run to resume")
+    with model_file.blaming(folder.model):
+        return replace(Plan(**run), recipe=recipe.of(run["recipe"]), budget=Budget(**run["budget"]))
 
 
 def refuse_changes(folder: RunFolder, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:

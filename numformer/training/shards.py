@@ -1,4 +1,4 @@
-"""The gradient of a stock Transformer's batch, found on every core at once.
+"""The gradient of a stock model's batch, found on every core at once.
 
 A gradient is a sum over sentences. So the batch is cut into shards, each thread finds the gradient
 of one, and the results are added. By default there is a shard for each core, or fewer for a small
@@ -18,14 +18,14 @@ from numformer.model import Transformer
 from numformer.recording import is_recorded
 from numformer.support.checks import check_batches, check_padding
 from numformer.support.threads import core_count, for_each_sized, in_threads
-from numformer.training.worker import Worker
+from numformer.training.worker import Sharded, Worker
 
 _PYTHON_COST = 700_000  # the tokens * d_model**2 whose arithmetic takes as long as a pass's Python
 _PASSING = {*PASSING, "weights"}  # no reason for new replicas
 
 
 class Shards:
-    def __init__(self, model: Transformer, criterion: CrossEntropy, count: int | None) -> None:
+    def __init__(self, model: Sharded, criterion: CrossEntropy, count: int | None) -> None:
         self.model, self.criterion, self.count = model, criterion, count
         self.recorded = is_recorded(model) or is_recorded(criterion)
         self.makeup = _Makeup([criterion, *(layer for _, layer in named_layers(model))])
@@ -43,8 +43,7 @@ class Shards:
 
         def learn(index: int) -> float:
             workers[index].prepare(dropout_generator(seed, step, index))
-            source_ids, decoder_input_ids, target_ids = shards[index]
-            return workers[index].learn(source_ids, decoder_input_ids, target_ids, real_tokens)
+            return workers[index].learn(*shards[index], real_tokens)
 
         def gather(parameter: Parameter) -> None:
             for worker in workers[1:]:  # in a fixed order, so that rounding is repeatable
@@ -60,22 +59,25 @@ class Shards:
         totals = in_threads(lambda i: self.workers[i].total_loss(*shards[i]), range(len(shards)))
         return sum(totals) / max(real_tokens, 1)
 
-    def _cut(self, batch: list[Any]) -> tuple[list[list[Array]], int]:
-        """The three arrays of each shard, and the number of targets that are not padding."""
+    def _cut(self, batch: list[Any]) -> tuple[list[tuple[list[Array], Array]], int]:
+        """The inputs and targets of each shard, and the number of targets that are not padding."""
         batch = [np.asarray(ids) for ids in batch]
         check_batches(*batch)
-        if len(batch) != 3 or batch[1].shape != batch[2].shape:
+        *inputs, targets = batch
+        translates = isinstance(self.model, Transformer)
+        if len(inputs) != 1 + translates or inputs[-1].shape != targets.shape:
+            wanted = "source_ids, and decoder_input_ids" if translates else "ids"
             raise ValueError(
-                "a Transformer needs source_ids, and decoder_input_ids and target_ids of the same "
+                f"a {type(self.model).__name__} needs {wanted} and target_ids of the same "
                 f"shape, not {' and '.join(str(ids.shape) for ids in batch)}"
             )
-        targets = batch[2]
         check_padding(targets, self.criterion.ignore_id)
         count = min(
             self.count or useful_shards(targets.size, self.model.config.d_model), len(targets)
         )
         real_tokens = int(np.count_nonzero(targets != self.criterion.ignore_id))
-        return [[ids[index::count] for ids in batch] for index in range(count)], real_tokens
+        rows = [slice(index, None, count) for index in range(count)]
+        return [([ids[some] for ids in inputs], targets[some]) for some in rows], real_tokens
 
 
 class _Makeup:

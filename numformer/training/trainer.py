@@ -9,7 +9,6 @@ import numpy as np
 
 from numformer.core import Layer, Parameter, named_layers
 from numformer.layers import CrossEntropy
-from numformer.model import Transformer
 from numformer.model.stock import is_stock, runs_library_code
 from numformer.optim import Optimizer, clip_gradients
 from numformer.support.allocator import keep_freed_memory
@@ -18,6 +17,7 @@ from numformer.support.checks import check_sizes, check_upstream
 from numformer.support.special_tokens import PAD_ID, Assumed
 from numformer.swap import in_eval_mode, swapped_attributes
 from numformer.training.shards import Shards, dropout_generator
+from numformer.training.worker import Sharded
 
 _BATCH_NAMES = ("source_ids", "decoder_input_ids", "target_ids")
 _NO_SEED = Assumed(0)
@@ -27,9 +27,9 @@ class Trainer:
     """Gives the update of `forward`, `backward` and `optimizer.step()`, for any Layer.
 
     The loss is `criterion`, or else `CrossEntropy(label_smoothing, ignore_id=ignore_id)`. A stock
-    Transformer with that loss is trained on all cores (see shards.py), with dropout masks that
-    depend on `seed`. Any other model takes the very steps of a plain loop, and draws from its
-    layers' own generators unless a `seed` is given.
+    Transformer or LanguageModel with that loss is trained on all cores (see shards.py), with
+    dropout masks that depend on `seed`. Any other model takes the very steps of a plain loop, and
+    draws from its layers' own generators unless a `seed` is given.
     """
 
     def __init__(
@@ -143,7 +143,7 @@ class Trainer:
         if set(self._parameters) - set(before) - held:
             warnings.warn("the model has new Parameters, which the optimizer lacks", stacklevel=3)
         stock_loss = type(criterion) is CrossEntropy and runs_library_code(criterion)
-        if stock_loss and isinstance(model, Transformer) and is_stock(model):
+        if stock_loss and isinstance(model, Sharded) and is_stock(model):
             self._sharded = Shards(model, criterion, self.shards)
         return self._sharded
 

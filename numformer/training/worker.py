@@ -7,7 +7,7 @@ import numpy as np
 
 from numformer.core import Array, named_layers
 from numformer.layers import CrossEntropy, Dropout, Identity, SinusoidalPositions
-from numformer.model import Transformer
+from numformer.model import LanguageModel, Transformer
 from numformer.swap import replicate
 
 # Sizes, in elements, at which the arrays of a pass still fit in the processor's cache.
@@ -16,12 +16,15 @@ MIN_TOKENS = 512  # but with fewer rows than this, matrix products lose more tha
 LOGITS_SIZE = 2**20
 MIN_LOGIT_ROWS = 256
 
+Sharded = Transformer | LanguageModel
+
 
 class Worker:
     """A replica of a stock model, which shares its weights and keeps its own activations."""
 
-    def __init__(self, model: Transformer, criterion: CrossEntropy, share_gradients: bool) -> None:
-        self.config, self.ignore_id = model.config, criterion.ignore_id
+    def __init__(self, model: Sharded, criterion: CrossEntropy, share_gradients: bool) -> None:
+        self.vocab_size, self.d_model = model.output.weight.value.shape
+        self.ignore_id = criterion.ignore_id
         self.criterion = CrossEntropy(criterion.label_smoothing, ignore_id=None)  # sees no padding
         self.body = replicate(model, share_gradients=share_gradients)
         self.twins = dict(zip(model.parameters(), self.body.parameters(), strict=True))
@@ -44,17 +47,15 @@ class Worker:
         for dropout in self.dropouts:
             dropout.rng = rng
 
-    def learn(
-        self, source_ids: Array, decoder_input_ids: Array, target_ids: Array, real_tokens: int
-    ) -> float:
+    def learn(self, inputs: list[Array], target_ids: Array, real_tokens: int) -> float:
         """Add these sentences' share of the gradient of a batch with `real_tokens` targets.
 
         Returns their share of its loss.
         """
         loss = 0.0
-        for sentences in self._passes(source_ids, target_ids):
+        for sentences in self._passes(inputs):
             targets = target_ids[sentences]
-            decoded = self.body.forward(source_ids[sentences], decoder_input_ids[sentences])
+            decoded = self.body.forward(*(ids[sentences] for ids in inputs))
             d_decoded = np.zeros_like(decoded)  # (B, T, D)
             for places in self._real_places(targets):
                 share = len(places[0]) / real_tokens
@@ -63,13 +64,13 @@ class Worker:
             self.body.backward(d_decoded)
         return loss
 
-    def total_loss(self, source_ids: Array, decoder_input_ids: Array, target_ids: Array) -> float:
+    def total_loss(self, inputs: list[Array], target_ids: Array) -> float:
         """The loss without dropout, summed over real tokens."""
         self._follow_model(may_train=False)
         loss = 0.0
-        for sentences in self._passes(source_ids, target_ids):
+        for sentences in self._passes(inputs):
             targets = target_ids[sentences]
-            decoded = self.body.forward(source_ids[sentences], decoder_input_ids[sentences])
+            decoded = self.body.forward(*(ids[sentences] for ids in inputs))
             for places in self._real_places(targets):
                 loss += len(places[0]) * self._mean_loss(decoded[places], targets[places])
         return loss
@@ -84,16 +85,16 @@ class Worker:
         for parameter, twin in self.twins.items():
             twin.value = parameter.value  # in case an optimiser replaced the array
 
-    def _passes(self, source_ids: Array, target_ids: Array) -> Iterator[slice]:
+    def _passes(self, inputs: list[Array]) -> Iterator[slice]:
         """Gradients add up, so a large shard can go through the model in several passes."""
-        tokens = max(MIN_TOKENS, ACTIVATION_SIZE // self.config.d_model)
-        length = max(source_ids.shape[1], target_ids.shape[1])
-        return _even_slices(len(target_ids), max(1, tokens // length))
+        tokens = max(MIN_TOKENS, ACTIVATION_SIZE // self.d_model)
+        length = max(ids.shape[1] for ids in inputs)
+        return _even_slices(len(inputs[0]), max(1, tokens // length))
 
     def _real_places(self, target_ids: Array) -> Iterator[tuple[Array, Array]]:
         """The (sentence, position) of every target that is not padding, in groups."""
         sentence, position = np.nonzero(target_ids != self.ignore_id)
-        rows = max(MIN_LOGIT_ROWS, LOGITS_SIZE // self.config.target_vocab_size)
+        rows = max(MIN_LOGIT_ROWS, LOGITS_SIZE // self.vocab_size)
         return ((sentence[group], position[group]) for group in _even_slices(len(sentence), rows))
 
 

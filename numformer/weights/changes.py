@@ -17,9 +17,9 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import PASSING, Array, Layer, Parameter
+from numformer.core import PASSING, Array, Frozen, Layer, Parameter
 from numformer.layers import ScaledDotProductAttention
-from numformer.model import Transformer
+from numformer.model.kinds import blank, kind_of
 from numformer.support.errors import InputError
 from numformer.support.objects import SEQUENCES, contents, is_holder, reachable
 from numformer.swap import is_library_class
@@ -28,6 +28,7 @@ _NO_STATE = [
     (ScaledDotProductAttention, (*PASSING, "weights")),
     (Layer, PASSING),
     (Parameter, ("value", "grad")),
+    (Frozen, ("value",)),
 ]
 
 
@@ -121,7 +122,7 @@ class _Inventory:
             self._paths[id(held)], self._owners[path] = path, held
             if isinstance(held, Layer):
                 self.parts[path] = "numformer." * self._is_ours(kind) + kind.__name__
-            elif isinstance(held, Parameter):
+            elif isinstance(held, Parameter | Frozen):
                 self.parts[path] = f"a {kind.__name__} of shape {held.value.shape}"
             passing = next((names for cls, names in _NO_STATE if isinstance(held, cls)), ())
             for key, item in contents(held):
@@ -150,7 +151,8 @@ class _Inventory:
 
 def _as_configured(model: Layer) -> _Inventory:
     """As another process would build it, where nobody has patched the library's classes."""
-    built = Transformer(model.config, rng=0) if isinstance(model, Transformer) else None
+    kind = kind_of(model)
+    built = blank(kind, vars(model)["config"]) if kind else None
     return _Inventory(built, is_ours=lambda cls: True)
 
 

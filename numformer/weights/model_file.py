@@ -1,34 +1,44 @@
 """The saved format: one `.npz` file with config, tokenizer and weights, and never a pickle.
 
     header            JSON, as UTF-8 bytes: format, version, config, tokenizer, changes, run, ...
-    weights/NAME      one array for each of `model.named_parameters()`
-    state/INDEX       only in format 2: the arrays that `changes` refers to; see changes.py
+    weights/NAME      one array for each Parameter, and for each frozen weight unless it has a base
+    state/INDEX       from format 2: the arrays that `changes` refers to; see changes.py
     run/NAME          only in a run's checkpoint: the arrays that resuming needs
+
+Format 3 adds the other kinds of model, with their tokenizers and labels. A file of LoRA adapters
+names its base, the model that has the frozen weights, and holds a hash of those.
 
 The file may come from anywhere, so every size that it declares is checked before it is allocated.
 """
 
 import json
 import math
+import os
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from numformer.core import Array, Layer
+from numformer.core import Array, Frozen, Layer, Parameter, named_weights
 from numformer.model import Transformer, TransformerConfig
+from numformer.model.kinds import KINDS, blank, kind_of
+from numformer.support.checks import check_shapes
 from numformer.support.errors import InputError
 from numformer.support.files import atomic_write
+from numformer.support.memory import check_memory
 from numformer.text import Tokenizer
+from numformer.text.published import PublishedTokenizer
+from numformer.text.tokenizer import RunningTextTokenizer
+from numformer.weights.bases import adopt_frozen, frozen_hash
 from numformer.weights.changes import Changes, changes_in, from_json, restore, to_json
 
 FORMAT = "numformer model"
-VERSION = 2  # the newest
+VERSION = 3  # the newest
 FILE_NAME = "model.npz"  # within a run folder
 
 MAX_PARAMETERS = 500_000_000
@@ -46,21 +56,37 @@ class Saved:
     run_arrays: dict[str, Array] = field(default_factory=dict)
     longest_target: int = 0  # in tokens, of those in training that far outgrew their source
     threads: int = 0  # that the run has had; likewise
+    labels: list[str] | None = None  # of a classifier
+    base: str | None = None  # a hub name or a path, where the frozen weights are to be found
+    is_altered: bool = False  # it was read with settings that its config does not give
+
+
+OpenBase = Callable[[str, bool], Saved]  # from a name, and whether a classifier is wanted
 
 
 def write(path: Path, saved: Saved, *, float16: bool = False) -> None:
     """Write atomically. `float16` rounds and compresses the weights, for sharing a model."""
     model, tokenizer = saved.model, saved.tokenizer
+    kind, weights = kind_of(model), dict(named_weights(model))
     if isinstance(model, Transformer):
         check_size(model.config)
+    is_new = kind not in (None, "translator") or Frozen in map(type, weights.values())
+    base = saved.base and model.config.lora_rank and _base_entry(saved.base, path, model)
+    if base:
+        weights = dict(model.named_parameters())
+    if sum(weight.value.size for weight in weights.values()) > MAX_PARAMETERS:
+        raise InputError(f"a file holds at most {MAX_PARAMETERS:,} weights; use --lora")
     changes, state_arrays = changes_in(model), list[Array]()
     state = {place: to_json(value, state_arrays) for place, value in changes.state.items()}
     header = {
         "format": FORMAT,
         # Format 1 says all that there is to say of a stock translator, and older versions read it.
-        "version": 2 if changes.parts or state or tokenizer is None else 1,
+        "version": 3 if is_new else 2 if changes.parts or state or tokenizer is None else 1,
+        "kind": kind,
         "config": _config_of(model),
-        "tokenizer": tokenizer and {"alphabet": tokenizer.alphabet, "merges": tokenizer.merges},
+        "tokenizer": tokenizer and _tokenizer_entry(tokenizer),
+        "labels": saved.labels,
+        "base": base or None,
         "changes": {"parts": changes.parts, "state": state},
         "run": saved.run,
         "longest_target": saved.longest_target,
@@ -72,41 +98,82 @@ def write(path: Path, saved: Saved, *, float16: bool = False) -> None:
             "the layers keep too much besides Parameters; use `remember` for activations"
         )
     arrays: dict[str, Any] = {"header": np.frombuffer(text, np.uint8)}
-    for name, parameter in model.named_parameters():
+    for name, weight in weights.items():
         with np.errstate(over="ignore"):
-            weights = parameter.value.astype(np.float16) if float16 else parameter.value
-        if not np.isfinite(weights).all():
-            raise FloatingPointError(f"{name} is not finite in {weights.dtype}")
-        arrays[f"weights/{name}"] = weights
+            values = weight.value.astype(np.float16) if float16 else weight.value
+        if not np.isfinite(values).all():
+            raise FloatingPointError(f"{name} is not finite in {values.dtype}")
+        arrays[f"weights/{name}"] = values
     arrays |= {f"state/{index}": array for index, array in enumerate(state_arrays)}
     arrays |= {f"run/{name}": array for name, array in saved.run_arrays.items()}
     with atomic_write(path) as file:
         (np.savez_compressed if float16 else np.savez)(file, **arrays)
 
 
-def read(path: Path, model: Layer | None = None, *, with_run: bool = False) -> Saved:
-    """Read a model file into `model`, or into a new Transformer. A misfit changes nothing.
+def _tokenizer_entry(tokenizer: Any) -> dict[str, Any]:
+    if isinstance(tokenizer, PublishedTokenizer):
+        return {name: vars(tokenizer)[name] for name in ("definition", "start_id", "end_ids")}
+    return {"alphabet": tokenizer.alphabet, "merges": tokenizer.merges}
+
+
+def _base_entry(name: str, file: Path, model: Layer) -> dict[str, Any]:
+    """A path is kept twice, so that the file can be moved alone, or together with its base."""
+    paths = [name] if os.path.isabs(name) else []
+    with suppress(ValueError):  # on Windows, no path leads from one drive to another
+        paths += [os.path.relpath(name, file.resolve().parent) for name in paths]
+    return {"name": name, "paths": paths[::-1], "hash": frozen_hash(model)}
+
+
+def read(
+    path: Path,
+    model: Layer | None = None,
+    *,
+    with_run: bool = False,
+    open_base: OpenBase | None = None,
+) -> Saved:
+    """Read a model file into `model`, or into a new one of its kind. A misfit changes nothing.
 
     The arrays that only resuming needs are skipped unless asked for.
     """
     with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
         header = _read_header(archive)
-        changes = _read_changes(archive, header)
-        tokenizer = header["tokenizer"] and Tokenizer(**header["tokenizer"])
+        changes, tokenizer, base = _read_changes(archive, header), _read_tokenizer(header), None
+        if header.get("base"):
+            paths = (os.path.abspath(path.resolve().parent / p) for p in header["base"]["paths"])
+            base = next(filter(os.path.exists, paths), header["base"]["name"])
         if model is None:
-            model, weights = _stock_model(archive, header, changes, tokenizer)
+            model, weights = _stock_model(archive, header, changes, tokenizer, base, open_base)
             assign_state = restore(model, changes) if changes and changes.state else None
         else:
             _check_config(model, header["config"] or {})
             assign_state = restore(model, changes) if changes else None
             weights = _read_weights(archive, 8 * MAX_PARAMETERS)
+        if base and frozen_hash(model) != header["base"]["hash"]:
+            raise InputError(f"its adapters were trained on other weights than {base} has now")
         run_bytes = 16 * sum(array.size for array in weights.values()) + MAX_HISTORY_BYTES
         run_arrays = _read_arrays(archive, "run/", run_bytes) if with_run else {}
-        _load_weights(model, weights)
+        _load_weights(dict(model.named_parameters() if base else named_weights(model)), weights)
         if assign_state:
             assign_state()
-        counts = (int(header.get(name, 0)) for name in ("longest_target", "threads"))
-        return Saved(model, tokenizer, header.get("run"), run_arrays, *counts)
+        counts = {name: int(header.get(name, 0)) for name in ("longest_target", "threads")}
+        saved = Saved(model, tokenizer, header.get("run"), run_arrays, base=base, **counts)  # type: ignore[arg-type]
+        return replace(
+            saved, labels=header.get("labels"), is_altered=bool(changes and changes.state)
+        )
+
+
+def read_run(path: Path) -> tuple[str, dict[str, Any] | None]:
+    """The kind of model in a file, and the settings of its run. No weights are read."""
+    with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
+        header = _read_header(archive)
+        return header.get("kind") or "translator", header.get("run")
+
+
+def _read_tokenizer(header: dict[str, Any]) -> Any:
+    if not (entry := header["tokenizer"]):
+        return None
+    own = RunningTextTokenizer if header.get("kind") == "language model" else Tokenizer
+    return (PublishedTokenizer if "definition" in entry else own)(**entry)
 
 
 def _read_changes(archive: zipfile.ZipFile, header: dict[str, Any]) -> Changes | None:
@@ -120,14 +187,45 @@ def _read_changes(archive: zipfile.ZipFile, header: dict[str, Any]) -> Changes |
 
 
 def _stock_model(
-    archive: zipfile.ZipFile, header: dict[str, Any], changes: Changes | None, tokenizer: Any
-) -> tuple[Transformer, dict[str, Array]]:
+    archive: zipfile.ZipFile,
+    header: dict[str, Any],
+    changes: Changes | None,
+    tokenizer: Any,
+    base: str | None,
+    open_base: OpenBase | None,
+) -> tuple[Layer, dict[str, Array]]:
     if changes and changes.parts:
         raise InputError(
             f"it was saved with {changes.summary()}. A file holds no code: build that model again "
             "in Python, and write nf.load(path, model=model)"
         )
-    config = TransformerConfig(**header["config"])
+    kind = header.get("kind") or "translator"
+    config = KINDS[kind][1](**header["config"])
+    if kind == "translator":
+        return _translator(archive, config, tokenizer)
+    if config.num_layers > MAX_LAYERS:
+        raise InputError(f"the model has {config.num_layers:,} layers; the limit is {MAX_LAYERS:,}")
+    check_memory(4 * config.num_matrix_weights, "the model", "close other programs")
+    labels = header["labels"]
+    if (
+        tokenizer
+        and len(tokenizer) > config.vocab_size
+        or labels
+        and len(labels) != config.num_classes
+    ):
+        raise ValueError("its tokenizer or its labels do not fit its model")
+    model = blank(kind, config)  # first, as it takes memory only while it is being built
+    if base and open_base:
+        try:
+            adopt_frozen(model, open_base(base, kind == "classifier").model)
+        except InputError as error:
+            raise InputError(f"it holds only adapters, and needs their base: {error}") from None
+    return model, _read_weights(archive, 8 * MAX_PARAMETERS)
+
+
+def _translator(
+    archive: zipfile.ZipFile, config: TransformerConfig, tokenizer: Any
+) -> tuple[Transformer, dict[str, Array]]:
     check_size(config)
     if tokenizer and not len(tokenizer) == config.source_vocab_size == config.target_vocab_size:
         raise ValueError("its tokenizer and its model have different vocabularies")
@@ -138,7 +236,7 @@ def _stock_model(
 
 
 def _config_of(model: Layer) -> dict[str, Any] | None:
-    return asdict(model.config) if isinstance(model, Transformer) else None
+    return asdict(vars(model)["config"]) if kind_of(model) else None
 
 
 def _check_config(model: Layer, saved: dict[str, Any]) -> None:
@@ -154,16 +252,19 @@ def _read_weights(archive: zipfile.ZipFile, max_bytes: int) -> dict[str, Array]:
     return weights
 
 
-def _load_weights(model: Layer, weights: dict[str, Array]) -> None:
+def _load_weights(weights: Mapping[str, Parameter | Frozen], arrays: dict[str, Array]) -> None:
     """A weight that was saved in float64 is not rounded to fit the model."""
     try:
-        model.load_state_dict(weights)
+        check_shapes(arrays, {name: weight.value.shape for name, weight in weights.items()})
     except ValueError as error:
         raise InputError(f"its weights do not fit the model: {error}") from None
-    for name, parameter in model.named_parameters():
-        if weights[name].itemsize > parameter.value.itemsize:
-            parameter.value = weights[name].astype(np.float64)
-            parameter.grad = parameter.grad.astype(np.float64)
+    for name, weight in weights.items():
+        array = arrays.pop(name)  # so that a large model is never in memory twice
+        if array.itemsize > weight.value.itemsize:
+            vars(weight).update(
+                {key: np.zeros(array.shape) for key in {"value", "grad"} & {*vars(weight)}}
+            )
+        weight.value[...] = array
 
 
 def check_size(config: TransformerConfig) -> None:

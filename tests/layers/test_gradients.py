@@ -12,12 +12,27 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from numformer import Layer, layers, model
-from numformer.cli.library_checks import COMPONENTS, Bench, Sizes, whole_model
+from numformer.cli.library_checks import COMPONENTS, LLAMA, Bench, Sizes, one_stack, whole_model
 from numformer.core import named_layers
 from numformer.support.arguments import leaves
 
-STACKS = ["encoder-layer", "decoder-layer", "encoder", "decoder", "transformer"]
+STACKS = [
+    "encoder-layer",
+    "decoder-layer",
+    "encoder",
+    "decoder",
+    "gpt",
+    "llama",
+    "bert",
+    "classifier",
+    "transformer",
+]
 SEEDS = st.integers(0, 2**32 - 1)
+ADAPTED = {
+    "gpt": lambda b: one_stack(b, model.LanguageModel, lora_rank=2),
+    "llama": lambda b: one_stack(b, model.LanguageModel, **LLAMA, lora_rank=2),
+    "classifier": lambda b: one_stack(b, model.Classifier, lora_rank=2),
+}
 components = pytest.mark.parametrize("name", COMPONENTS)
 
 
@@ -59,6 +74,11 @@ def test_whole_model_gradients(sizes, seed):
     assert_passes(whole_model(Bench(sizes, seed)))
 
 
+@pytest.mark.parametrize("name", ADAPTED)
+def test_gradients_through_frozen_layers(name):
+    assert_passes(ADAPTED[name](Bench()))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", STACKS[:-1])
 @examples(3)
@@ -86,8 +106,9 @@ def test_every_layer_with_its_own_backward_is_checked():
         for _, cls in inspect.getmembers(importlib.import_module(found.name), inspect.isclass)
         if issubclass(cls, Layer) and cls is not Layer and "backward" in vars(cls)
     }
-    checked = {type(build(Bench()).layer) for build in COMPONENTS.values()}
-    assert written == checked, "add the new layer to numformer.cli.library_checks.COMPONENTS"
+    cases = [build(Bench()) for build in [*COMPONENTS.values(), *ADAPTED.values()]]
+    checked = {type(layer) for case in cases for _, layer in named_layers(case.layer)}
+    assert written <= checked, "add the new layer to numformer.cli.library_checks.COMPONENTS"
 
 
 def read_only(array, dtype):

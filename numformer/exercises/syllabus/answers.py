@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from numformer.core import Array, Layer, Parameter, Seed
+from numformer.core import Array, Layer, Seed
 from numformer.layers import Linear
 from numformer.support.special_tokens import END_ID, START_ID
 
@@ -19,30 +19,6 @@ def numeric_gradient(f: Callable[[Array], float], x: Array, step: float = 1e-5) 
         nudge[index] = step
         gradient[index] = (f(x + nudge) - f(x - nudge)) / (2 * step)
     return gradient
-
-
-class RMSNorm(Layer):
-    """y = gain * x / sqrt(mean(x ** 2) + eps), along the last axis of (..., D)."""
-
-    def __init__(self, d_model: int, eps: float = 1e-6) -> None:
-        self.eps = eps
-        self.gain = Parameter(np.ones(d_model, np.float32))
-
-    def forward(self, x: Array) -> Array:
-        root = np.sqrt((x * x).mean(axis=-1, keepdims=True) + self.eps)  # (..., 1)
-        normed = x / root
-        self.remember(normed, root)
-        y: Array = normed * self.gain.value
-        return y
-
-    def backward(self, d_y: Array) -> Array:
-        normed, root = self.recall()
-        self.gain.grad += (d_y * normed).reshape(-1, d_y.shape[-1]).sum(axis=0)
-        d_normed = d_y * self.gain.value
-        # x reaches `normed` by two roads: directly, and through the root.
-        via_root = normed * (d_normed * normed).mean(axis=-1, keepdims=True)
-        d_x: Array = (d_normed - via_root) / root
-        return d_x
 
 
 class SwiGLU(Layer):
@@ -67,34 +43,6 @@ class SwiGLU(Layer):
         d_b = d_hidden * a * sigmoid
         d_x: Array = self.gate.backward(d_a) + self.expand.backward(d_b)  # x was used twice
         return d_x
-
-
-class RotaryPositions(Layer):
-    """Turn each pair of columns of (..., T, d) by an angle that grows with the position."""
-
-    def __init__(self, base: float = 10000.0) -> None:
-        self.base = base
-
-    def forward(self, x: Array, *, start: int = 0) -> Array:
-        length, width = x.shape[-2:]
-        position = start + np.arange(length)[:, None]  # (T, 1)
-        angle = position / self.base ** (np.arange(0, width, 2) / width)  # (T, d / 2)
-        self.remember(angle)
-        return turn_pairs(x, angle)
-
-    def backward(self, d_y: Array) -> Array:
-        (angle,) = self.recall()
-        return turn_pairs(d_y, -angle)  # the transpose of a rotation is the rotation back
-
-
-def turn_pairs(x: Array, angle: Array) -> Array:
-    """Turn the point (x[..., 2i], x[..., 2i + 1]) anticlockwise by angle[..., i]."""
-    cos, sin = np.cos(angle), np.sin(angle)
-    even, odd = x[..., 0::2], x[..., 1::2]
-    y = np.empty_like(x)
-    y[..., 0::2] = even * cos - odd * sin
-    y[..., 1::2] = even * sin + odd * cos
-    return y
 
 
 def greedy_search(next_log_probs: Scorer, limit: int) -> list[int]:

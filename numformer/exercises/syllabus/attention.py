@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from numformer.exercises.syllabus.answers import RotaryPositions
 from numformer.exercises.syllabus.exercise import FORWARD, Exercise, Probe
 from numformer.exercises.syllabus.findings import Seen, same_values
 from numformer.exercises.syllabus.probes import calling, on
@@ -14,6 +13,7 @@ from numformer.gradcheck.cases import Case, case
 from numformer.layers import (
     CrossAttention,
     MultiHeadAttention,
+    RotaryPositions,
     ScaledDotProductAttention,
     SelfAttention,
     look_ahead_mask,

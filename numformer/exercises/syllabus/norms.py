@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from numformer.exercises.syllabus.answers import RMSNorm
 from numformer.exercises.syllabus.exercise import BACKWARD, FORWARD, Exercise, Probe
 from numformer.exercises.syllabus.findings import STAND_IN, Finding, Seen, difference, overwrote
 from numformer.exercises.syllabus.probes import backward, drawn, on
@@ -21,6 +20,7 @@ from numformer.layers import (
     MultiHeadAttention,
     PostNorm,
     PreNorm,
+    RMSNorm,
 )
 
 # Any way of drawing the mask is right, so dropout is judged by its properties, not our values.

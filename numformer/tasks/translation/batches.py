@@ -1,17 +1,14 @@
 """From sentence pairs to batches of ids."""
 
-import hashlib
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
 from numformer.core import Array
-from numformer.support.special_tokens import END_ID, START_ID
+from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
 from numformer.text import Tokenizer
 from numformer.text.padding import pad
-
-Pairs = Sequence[tuple[str, str]]
+from numformer.training.batching import Pairs, by_similar_length
 
 
 def plainly_spaced(source: str) -> str:
@@ -21,6 +18,8 @@ def plainly_spaced(source: str) -> str:
 
 class Corpus:
     """Tokenised pairs. Those too long for the model are left out."""
+
+    ignore_id: int = PAD_ID
 
     def __init__(self, pairs: Pairs, tokenizer: Tokenizer, max_length: int) -> None:
         self.pairs: list[tuple[list[int], list[int]]] = []
@@ -37,19 +36,10 @@ class Corpus:
         return len(self.pairs)
 
     def plan(self, batch_tokens: int, rng: np.random.Generator) -> list[Array]:
-        """One epoch: the indices of each batch's pairs.
+        return by_similar_length(self.lengths, batch_tokens, rng)
 
-        Pairs of similar length go together, so that little of a batch is padding. Each side of a
-        batch has at most `batch_tokens` tokens, padding included, unless one pair alone has more.
-        """
-        shuffled = rng.permutation(len(self.pairs))
-        order = shuffled[np.argsort(self.lengths[shuffled], kind="stable")]
-        starts = [0]
-        for index, length in enumerate(self.lengths[order].tolist()):
-            if index > starts[-1] and (index - starts[-1] + 1) * length > batch_tokens:
-                starts.append(index)
-        batches = np.split(order, starts[1:]) if self.pairs else []
-        return [batches[index] for index in rng.permutation(len(batches))]
+    def masks(self, indices: Array) -> dict[str, Array]:
+        return {}  # the Transformer makes its own, from the padding's id
 
     def batch(self, indices: Array) -> tuple[Array, Array, Array]:
         """Source ids, decoder input ids and target ids.
@@ -63,17 +53,3 @@ class Corpus:
             pad([[START_ID, *target] for _, target in pairs]),
             pad([[*target, END_ID] for _, target in pairs]),
         )
-
-
-def hold_out(pairs: Pairs, seed: int) -> tuple[Pairs, Pairs]:
-    """Split into training and validation pairs: 5% of the source sentences, at most 1,000.
-
-    A source with several translations stays on one side, or validation would reward memorising.
-    """
-
-    def shuffled_place(source: str) -> bytes:
-        return hashlib.sha256(f"{seed} {source}".encode(errors="surrogatepass")).digest()
-
-    sources = sorted({source for source, _ in pairs}, key=shuffled_place)
-    held = set(sources[: min(len(sources) // 20, 1000)])
-    return [p for p in pairs if p[0] not in held], [p for p in pairs if p[0] in held]

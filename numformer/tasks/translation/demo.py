@@ -1,8 +1,8 @@
 """The demo: a toy model learns the generated grammar, and is tested on sentences it never saw."""
 
-from numformer.tasks.translation.batches import Pairs
 from numformer.tasks.translation.runs import Request
 from numformer.text.grammar import generate_pairs
+from numformer.training.batching import Pairs
 from numformer.training.folder import RunFolder
 from numformer.weights import model_file
 

@@ -1,13 +1,12 @@
 """Presets: a translator's shape and vocabulary, and the recipe that trains it."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, get_type_hints
+from dataclasses import dataclass, fields
+from typing import Any
 
 from numformer.model import Transformer, TransformerConfig
 from numformer.support.errors import InputError
-from numformer.tasks.translation.batches import Pairs
+from numformer.training.batching import Pairs
 from numformer.training.recipe import Recipe
 from numformer.weights.model_file import check_size
 
@@ -16,7 +15,8 @@ _MODEL_SETTINGS = [f.name for f in fields(TransformerConfig) if "vocab" not in f
 
 @dataclass(frozen=True, kw_only=True)
 class Preset(Recipe):
-    model: Mapping[str, Any] = field(default_factory=dict)  # arguments of TransformerConfig
+    CONFIG = TransformerConfig
+
     merges: int  # of the tokenizer
     embedding_start: float = 1.0  # the length of an untrained token's vector
 
@@ -45,37 +45,7 @@ class Preset(Recipe):
 
     def settings(self) -> dict[str, Any]:
         config = self.config(vocab_size=1)
-        training = {name: value for name, value in super().settings().items() if name != "model"}
-        return {name: getattr(config, name) for name in _MODEL_SETTINGS} | training
-
-    @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Preset":
-        """The reverse of `settings`."""
-        model = {name: value for name, value in settings.items() if name in _MODEL_SETTINGS}
-        return cls(model=model, **{n: value for n, value in settings.items() if n not in model})
-
-    def changed(self, **changes: Any) -> "Preset":
-        """A copy with some settings replaced. Their values may be given as text."""
-        settings = self.settings()
-        for name, value in changes.items():
-            if name not in settings:
-                raise InputError(f"there is no setting {name!r}; there are {', '.join(settings)}")
-            settings[name] = _parsed(name, value) if isinstance(value, str) else value
-        try:
-            return Preset.of(settings)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-
-
-def _parsed(name: str, text: str) -> Any:
-    kind = (get_type_hints(TransformerConfig) | get_type_hints(Preset))[name]
-    try:
-        if kind in (bool, bool | None):
-            return {"true": True, "false": False}[text.lower()]
-        return kind(text) if kind in (int, float) else text
-    except (KeyError, ValueError):
-        wanted = {int: "a whole number", float: "a number"}.get(kind, "true or false")
-        raise InputError(f"{name} must be {wanted}, not {text!r}") from None
+        return {name: getattr(config, name) for name in _MODEL_SETTINGS} | super().settings()
 
 
 def _pre_norm(d_model: int, d_ff: int, layers: tuple[int, int], dropout: float) -> dict[str, Any]:

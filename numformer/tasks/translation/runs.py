@@ -1,19 +1,18 @@
 """From sentence pairs and a user's choices to a run: a new one, or one that was saved."""
 
-import hashlib
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from numformer.model import Transformer
 from numformer.support.errors import InputError
-from numformer.tasks.translation.batches import Corpus, Pairs, hold_out
+from numformer.tasks.translation.batches import Corpus
 from numformer.tasks.translation.presets import DEFAULT_PRESET, Preset, is_puzzle, recipe_for
 from numformer.text import Tokenizer
+from numformer.training.batching import Pairs, hold_out, short_hash
 from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
-from numformer.training.run import Plan, Run, refuse_changes
+from numformer.training.run import Plan, Run, refuse_changes, saved_plan
 from numformer.training.shards import useful_shards
 from numformer.weights import model_file
 
@@ -57,13 +56,10 @@ def start(request: Request) -> Run:
 
 def resume(request: Request, folder: RunFolder) -> Run:
     saved = model_file.read(folder.model, with_run=True)
-    if saved.run is None:
-        raise InputError(f"{folder.model} holds a model only, with no run to resume")
-    with model_file.blaming(folder.model):
-        recipe, budget = Preset.of(saved.run["recipe"]), Budget(**saved.run["budget"])
-        plan = replace(Plan(**saved.run), recipe=recipe, budget=budget)
+    plan = saved_plan(folder, saved.run, Preset)
+    settings = plan.recipe.changed(**request.settings).settings()
     asked = {"--preset": request.preset, "--seed": request.seed} | request.fingerprints()
-    refuse_changes(folder, plan.choices(), asked | recipe.changed(**request.settings).settings())
+    refuse_changes(folder, plan.choices(), asked | settings)
     run = _run(plan, request, saved.model, saved.tokenizer)
     run.restore(folder, saved, request.budget)
     return run
@@ -77,11 +73,9 @@ def _run(plan: Plan, request: Request, model: Transformer, tokenizer: Tokenizer)
             f"no pair is shorter than max_length={max_length} tokens; "
             "put one sentence on each line, or raise it with --set max_length=N"
         )
-    return Run(plan, model, tokenizer, data, valid)
+    contents = model_file.Saved(model, tokenizer, longest_target=data.longest_target)
+    return Run(plan, contents, data, valid)
 
 
 def _fingerprint(pairs: Pairs) -> str:
-    digest = hashlib.sha256()
-    for pair in pairs:
-        digest.update(json.dumps(pair).encode())
-    return f"{len(pairs):,} pairs with hash {digest.hexdigest()[:12]}"
+    return f"{len(pairs):,} pairs with hash {short_hash(pairs)}"

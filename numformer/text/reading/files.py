@@ -47,6 +47,15 @@ def read_lines(path: Path, encoding: str | None) -> tuple[list[str], str]:
         return lines_of(text), origin
 
 
+def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
+    """Running text with plain line feeds, and the file's name and encoding in words."""
+    with reading(path):
+        text, origin = decode(*read_bytes(path), encoding)
+        if not text.strip():
+            raise InputError("it is empty")
+        return text.replace("\r\n", "\n"), origin
+
+
 def read_bytes(path: Path) -> tuple[bytes, str]:
     """The contents and name of a file, of a gzipped one, or of the one table in a zip."""
     _check_size(path.stat().st_size)

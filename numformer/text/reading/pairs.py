@@ -9,8 +9,9 @@ from typing import Any
 from warnings import warn
 
 from numformer.support.errors import InputError
+from numformer.text.reading import header as pair_columns
+from numformer.text.reading import labels as label_columns
 from numformer.text.reading.files import read_lines, reading
-from numformer.text.reading.header import choose_columns, find_header
 from numformer.text.reading.tables import SAMPLE_ROWS, Table, read_table, usual_width
 
 File = str | PathLike[str]
@@ -67,10 +68,12 @@ def read_corpus(
     encoding: str | None = None,
     separator: str | None = None,
     header: bool | None = None,
+    labelled: bool = False,
 ) -> Reading:
     """(source, target) pairs from two aligned files or one table, and how those were understood.
 
     `columns` gives source and target by name or by number from 1, as in ("de", "en") or "2,1".
+    With `labelled`, each pair is a text and its label.
     """
     given = columns.split(",") if isinstance(columns, str) else columns
     chosen = None if given is None else [str(name).strip() for name in given]
@@ -78,7 +81,9 @@ def read_corpus(
         raise InputError(f"--columns takes two names or numbers, as in 2,1; not {columns!r}")
     if target_path is None:
         with reading(Path(path)):
-            read = _from_table(read_table(Path(path), encoding, separator), chosen, header)
+            read = _from_table(
+                read_table(Path(path), encoding, separator), chosen, header, labelled
+            )
     elif chosen in (None, ["1", "2"], ["2", "1"]) and not separator:
         paths = [target_path, path] if chosen == ["2", "1"] else [path, target_path]
         read = _from_aligned([read_lines(Path(each), encoding) for each in paths], header)
@@ -107,9 +112,13 @@ def _from_aligned(files: list[tuple[list[str], str]], header: bool | None) -> Re
     return read
 
 
-def _from_table(table: Table, chosen: list[str] | None, header: bool | None) -> Reading:
+def _from_table(
+    table: Table, chosen: list[str] | None, header: bool | None, labelled: bool
+) -> Reading:
+    rules = label_columns if labelled else pair_columns
     if not table.regular:
-        cure = "give the other language's file after it, or name its --separator"
+        other = "its labels'" if labelled else "the other language's"
+        cure = f"give {other} file after it, or name its --separator"
         raise InputError(f"it has no regular columns, and is not JSON: {cure}; {_QUOTES}")
     read, rows = Reading(table.origin), []
     for line, cells in table.rows:
@@ -118,7 +127,7 @@ def _from_table(table: Table, chosen: list[str] | None, header: bool | None) -> 
     sample = [[*map(_clean, cells)] for _, cells in rows[:SAMPLE_ROWS]]
     full = [index for index, cells in enumerate(sample) if sum(map(bool, cells)) > 1]
     if full and table.names is None:
-        found = None if header is False else find_header([sample[i] for i in full], chosen)
+        found = None if header is False else rules.find_header([sample[i] for i in full], chosen)
         names = sample[full[found or 0]] if header or found is not None else []
         start = full[found or 0] + bool(names)
         for index, (line, _) in enumerate(rows[:start]):
@@ -136,7 +145,7 @@ def _from_table(table: Table, chosen: list[str] | None, header: bool | None) -> 
         raise InputError(f"{many} do not have the usual {width} columns; {_QUOTES}")
     titles, is_cut = [*names, *[""] * width][:width], set(cut)
     whole = [[*map(_clean, c), *[""] * width] for n, c in rows[:SAMPLE_ROWS] if n not in is_cut]
-    source, target = choose_columns(whole, titles, chosen)
+    source, target = rules.choose_columns(whole, titles, chosen)
     for line, cells in rows:
         if len(cells) <= max(source, target) or line in is_cut:
             read.skip(line, MALFORMED)

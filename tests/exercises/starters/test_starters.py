@@ -19,6 +19,7 @@ from numformer.exercises.own_model import RECIPE
 from numformer.exercises.starters import from_source
 from numformer.exercises.syllabus import NAMES, answers, exercise_named
 from numformer.exercises.syllabus.hunts import POOLS, hunt_of
+from numformer.layers import RMSNorm, RotaryPositions
 from tests.builders import ROOT, small_model
 
 EXERCISES = {name: exercise_named(name) for name in NAMES} | {
@@ -82,23 +83,21 @@ def test_hunts_depend_on_seed_and_id_and_on_nothing_else():
     assert all(entry in CATALOGUE for pool in POOLS.values() for entry in pool)
 
 
-@pytest.mark.parametrize(
-    "layer", [answers.RMSNorm(6), answers.SwiGLU(6, 5, rng=0), answers.RotaryPositions()]
-)
+@pytest.mark.parametrize("layer", [RMSNorm(6), answers.SwiGLU(6, 5, rng=0), RotaryPositions()])
 def test_our_new_layers_have_the_right_gradients(layer):
     nf.assert_gradients(layer, np.random.default_rng(0).normal(size=(2, 3, 6)))
 
 
 def test_our_new_layers_have_the_right_values():
     np.testing.assert_allclose(
-        answers.RMSNorm(2, eps=0).forward(np.array([3.0, 4.0])), np.array([3, 4]) / 12.5**0.5
+        RMSNorm(2, eps=0).forward(np.array([3.0, 4.0])), np.array([3, 4]) / 12.5**0.5
     )
     gated = answers.SwiGLU(1, 1)
     gated.gate.weight.value[:], gated.expand.weight.value[:] = 1, 3
     gated.contract.weight.value[:] = 1
     np.testing.assert_allclose(gated.forward(np.array([2.0])), 2 / (1 + np.exp(-2)) * 6)
 
-    rotary = answers.RotaryPositions()
+    rotary = RotaryPositions()
     turned = rotary.forward(np.array([[1.0, 0, 0, 1]]), start=1)
     np.testing.assert_allclose(turned, [[np.cos(1), np.sin(1), -np.sin(0.01), np.cos(0.01)]])
     query, key = np.random.default_rng(0).normal(size=(2, 1, 8))

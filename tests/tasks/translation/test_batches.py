@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from numformer.support.errors import InputError
-from numformer.tasks.translation.batches import Corpus, hold_out
+from numformer.tasks.translation.batches import Corpus
 from numformer.tasks.translation.presets import PRESETS, recipe_for
 from numformer.text import Tokenizer
 from numformer.text.grammar import generate_pairs
+from numformer.training.batching import hold_out
 
 PAIRS = generate_pairs(400, 0)
 TOKENIZER = Tokenizer.learn([text for pair in PAIRS for text in pair], 300)

@@ -1,0 +1,17 @@
+"""`numformer generate`"""
+
+import argparse
+
+from numformer.tasks.generation.writer import Writer
+from numformer.tasks.loading import load_for_command
+
+
+def run(args: argparse.Namespace) -> int:
+    writer = load_for_command(args.model, Writer)
+    options = {name: getattr(args, name) for name in ("temperature", "top_k", "top_p", "seed")}
+    pieces = writer.stream(args.prompt, args.tokens, **options)
+    print(args.prompt, end="", flush=True)
+    for piece in pieces:
+        print(piece, end="", flush=True)
+    print()
+    return 0

@@ -1,0 +1,1 @@
+"""Learning which label a text has."""

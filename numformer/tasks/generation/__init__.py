@@ -1,0 +1,1 @@
+"""Learning plain text, and writing more of it."""

@@ -1,0 +1,100 @@
+"""From running text to batches: windows of it, each with its own next tokens as targets."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from numformer.core import Array
+from numformer.support.errors import InputError
+from numformer.tasks.generation.presets import PRESETS
+from numformer.tasks.text_runs import TextPreset
+from numformer.text.published import PublishedTokenizer
+from numformer.text.tokenizer import RunningTextTokenizer, Tokenizer
+from numformer.training.batching import short_hash
+from numformer.training.run import Plan
+
+MIN_CHARACTERS = 100
+_PIECE = 1_000_000  # characters that are tokenised at once
+_VALID_WORK = 200_000, 4096  # the most tokens that validation reads: a new model's, a tuned one's
+
+
+def ids_of(text: str, tokenizer: Any) -> Array:
+    """The start token, and then the ids of `text`, so that every one of those is predicted."""
+    pieces = [np.array([start_id(tokenizer)], np.int32)]
+    options = {"framed": False} if isinstance(tokenizer, PublishedTokenizer) else {}
+    for start in range(0, len(text), _PIECE):
+        pieces.append(np.array(tokenizer.encode(text[start : start + _PIECE], **options), np.int32))
+    return np.concatenate(pieces)
+
+
+def start_id(tokenizer: Any) -> int:
+    """What stands before a text: a published model's own mark, or else a line break."""
+    own = getattr(tokenizer, "start_id", None)
+    return int(tokenizer.encode("\n")[-1] if own is None else own)
+
+
+class Windows:
+    """Side by side, they cover the text. With `shifting`, each epoch cuts it in other places."""
+
+    ignore_id = -1  # past the end of the text
+
+    def __init__(self, ids: Array, context: int, *, shifting: bool = False) -> None:
+        self.ids, self.context, self.shifting = ids, min(context, len(ids) - 1), shifting
+
+    def __len__(self) -> int:
+        """In tokens."""
+        return len(self.ids) - 1
+
+    def plan(self, batch_tokens: int, rng: np.random.Generator) -> list[Array]:
+        starts = np.arange(0, len(self), self.context)
+        if self.shifting:
+            starts = rng.permutation(np.maximum(starts - rng.integers(self.context), 0))
+        return np.array_split(starts, math.ceil(len(starts) / max(batch_tokens // self.context, 1)))
+
+    def batch(self, starts: Array) -> tuple[Array, Array]:
+        places = starts[:, None] + np.arange(self.context + 1)  # (B, T + 1)
+        ids = self.ids.take(places, mode="clip")
+        return ids[:, :-1], np.where(places < len(self.ids), ids, self.ignore_id)[:, 1:]
+
+    def masks(self, starts: Array) -> dict[str, Array]:
+        return {}  # whatever fills the last window comes after the text, where none of it can look
+
+
+class PlainText:
+    """Unless validation text is given, the last tenth is held out."""
+
+    kind = "language model"
+    bases: tuple[str, ...] = (kind,)
+    labels: list[str] | None = None
+
+    def __init__(self, text: str, valid: str | None = None) -> None:
+        if len(text) < MIN_CHARACTERS:
+            raise InputError(f"{len(text)} characters are too few to learn from; give thousands")
+        self.is_held_out, cut = valid is None, len(text) * 9 // 10
+        self.text, self.valid = (text[:cut], text[cut:]) if valid is None else (text, valid)
+
+    def preset(self, name: str | None) -> tuple[str, TextPreset]:
+        if (name := name or "laptop") not in PRESETS:
+            raise InputError(f"--task generate has the presets laptop and small, and no {name}")
+        recipe = PRESETS[name]
+        if name in ("tune", "lora"):
+            return name, recipe
+        scarcity = math.sqrt(1e6 / len(self.text))  # less text needs more passes over it
+        epochs = min(max(round(recipe.default_epochs * scarcity), 1), 40)
+        few = min(recipe.batch_tokens, max(len(self.text) // 100, 256))  # and smaller batches
+        return name, recipe.changed(default_epochs=epochs, batch_tokens=few)
+
+    def new_tokenizer(self, merges: int, seed: int) -> Tokenizer:
+        return RunningTextTokenizer.learn([self.text], merges)
+
+    def examples(self, tokenizer: Any, plan: Plan) -> tuple[Windows, Windows]:
+        context, most = vars(plan.recipe)["context"], _VALID_WORK[plan.preset in ("tune", "lora")]
+        valid = ids_of(self.valid[: 20 * most], tokenizer)[: most + 1]
+        return Windows(ids_of(self.text, tokenizer), context, shifting=True), Windows(
+            valid, context
+        )
+
+    def fingerprints(self) -> dict[str, str]:
+        texts = {"training data": self.text, "validation data": self.valid}
+        return {n: f"{len(t):,} characters with hash {short_hash([t])}" for n, t in texts.items()}

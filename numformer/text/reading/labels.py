@@ -1,0 +1,49 @@
+"""In a table of texts and labels: which row is the header, and which two columns they are."""
+
+import re
+
+from numformer.support.errors import InputError
+from numformer.text.reading import header
+from numformer.text.reading.header import Cells
+
+_TEXT = re.compile(r"(?i)(\w+[ _.])?(text|sentence|review|comment|message|tweet|content|body)s?")
+_LABEL = re.compile(r"(?i)(\w+[ _.])?(label|class|category|sentiment|target|topic|intent|tag)s?")
+
+
+def find_header(rows: list[Cells], chosen: Cells | None) -> int | None:
+    """The first row, if it has a usual or chosen name, or a label that no row below it has."""
+    first, below = rows[0], rows[1:]
+    names = {name.casefold() for name in chosen or () if not name.isdecimal()}
+    for cell, column in zip(first, zip(*below, strict=False), strict=False):
+        is_name = _TEXT.fullmatch(cell) or _LABEL.fullmatch(cell) or cell.casefold() in names
+        is_short = max(map(len, first)) < 30 and not any(map(str.isdecimal, first))
+        if cell not in column and (is_name or is_short and _repeats(list(column))):
+            return 0
+    return None
+
+
+def choose_columns(rows: list[Cells], names: Cells, chosen: Cells | None) -> list[int]:
+    """By name; or else the one column whose values repeat, and the one with words that do not."""
+    if chosen:
+        return header.choose_columns(rows, names, chosen)
+    columns = {i: cells for i in range(len(names)) if (cells := [r[i] for r in rows if r[i]])}
+    texts = [i for i in columns if _TEXT.fullmatch(names[i]) and not _LABEL.fullmatch(names[i])]
+    labels = [i for i in columns if _LABEL.fullmatch(names[i])]
+    if len(columns) == 2 and not (texts or labels):  # the text is the longer
+        return sorted(columns, key=lambda i: -sum(map(len, columns[i])))
+    rest = [i for i in columns if i not in texts + labels]
+    labels = labels or [i for i in rest if len(columns) == 2 or _repeats(columns[i])]
+    texts = texts or [
+        i for i in rest if i not in labels and (len(columns) == 2 or " " in "".join(columns[i]))
+    ]
+    if len(texts) != 1 or len(labels) != 1:
+        shown = (f"{i + 1}: {(names[i] or columns[i][0])[:30]!r}" for i in list(columns)[:12])
+        raise InputError(
+            f"it is not plain which column is the text and which the label ({'; '.join(shown)}); "
+            "choose them, as in --columns 1,2"
+        )
+    return texts + labels
+
+
+def _repeats(column: Cells) -> bool:
+    return len(set(column)) <= len(column) // 3

@@ -1,0 +1,47 @@
+"""What tasks have in common in making batches: grouping by length, and holding some texts out."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from numformer.core import Array
+
+Pairs = Sequence[tuple[str, str]]  # a source and its translation, or a text and its label
+
+
+def by_similar_length(lengths: Array, batch_tokens: int, rng: np.random.Generator) -> list[Array]:
+    """One epoch: the indices of each batch, so that little of it is padding.
+
+    A batch has at most `batch_tokens` tokens, padding included, unless one text alone has more.
+    """
+    shuffled = rng.permutation(len(lengths))
+    order = shuffled[np.argsort(lengths[shuffled], kind="stable")]
+    starts = [0]
+    for index, length in enumerate(lengths[order].tolist()):
+        if index > starts[-1] and (index - starts[-1] + 1) * length > batch_tokens:
+            starts.append(index)
+    batches = np.split(order, starts[1:]) if len(lengths) else []
+    return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def hold_out(pairs: Pairs, seed: int, one_in: int = 20) -> tuple[Pairs, Pairs]:
+    """Split into training and validation pairs, by their first text. At most 1,000 are held out.
+
+    A text that occurs twice stays on one side, or validation would reward memorising.
+    """
+
+    def shuffled_place(source: str) -> bytes:
+        return hashlib.sha256(f"{seed} {source}".encode(errors="surrogatepass")).digest()
+
+    sources = sorted({source for source, _ in pairs}, key=shuffled_place)
+    held = set(sources[: min(len(sources) // one_in, 1000)])
+    return [p for p in pairs if p[0] not in held], [p for p in pairs if p[0] in held]
+
+
+def short_hash(items: Iterable[object]) -> str:
+    digest = hashlib.sha256()
+    for item in items:
+        digest.update(json.dumps(item).encode())
+    return digest.hexdigest()[:12]
