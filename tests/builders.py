@@ -10,6 +10,8 @@ import numpy as np
 from openpyxl import Workbook
 
 import numformer as nf
+from numformer.cli.library_checks import LLAMA
+from numformer.model import BertConfig, LanguageModel, LanguageModelConfig
 from numformer.text.grammar import generate_pairs
 
 ROOT = Path(__file__).parent.parent
@@ -98,3 +100,22 @@ def workbook(*sheets):
             sheet.append(row)
     book.save(contents)
     return contents.getvalue()
+
+
+FAMILIES = {
+    "gpt": {},
+    "llama": LLAMA | {"tie_embeddings": False, "head_width": 6},
+    "gpt with adapters": {"lora_rank": 2},
+    "llama with adapters": LLAMA | {"lora_rank": 2},
+}
+
+
+def one_stack_model(cls=LanguageModel, vocab_size=13, **changes):
+    """Like `small_model`."""
+    rng = np.random.default_rng(0)
+    sizes = {"d_model": 12, "num_heads": 3, "d_ff": 10, "num_layers": 2, "max_length": 80}
+    config = LanguageModelConfig if cls is LanguageModel else BertConfig
+    model = cls(config(vocab_size=vocab_size, **sizes | changes), rng).astype(np.float64).eval()
+    for parameter in model.parameters():
+        parameter.value += 0.2 * rng.standard_normal(parameter.value.shape)
+    return model

@@ -1,0 +1,119 @@
+"""GPT, Llama and BERT: what may reach what, and that every short cut gives the plain answer."""
+
+import numpy as np
+import pytest
+
+import numformer as nf
+from numformer import layers
+from numformer.core import Frozen, named_weights
+from numformer.decoding.reader import Reader
+from numformer.model import Classifier, LanguageModel, MaskedModel, add_lora, merge_lora
+from numformer.model.stock import is_stock
+from tests.builders import FAMILIES, gradients_of, one_stack_model
+
+IDS = np.random.default_rng(0).integers(0, 13, (3, 75))
+families = pytest.mark.parametrize("changes", FAMILIES.values(), ids=FAMILIES)
+
+
+class RunningMean(layers.Identity):
+    def forward(self, x):
+        return x.cumsum(axis=1) / np.arange(1, x.shape[1] + 1)[:, None]
+
+
+@families
+def test_no_token_sees_a_later_one_and_id_0_is_no_padding(changes):
+    model, other = one_stack_model(**changes), IDS.copy()
+    other[:, 4] = np.where(IDS[:, 4] == 0, 1, 0)
+    moved = np.abs(model.forward(IDS) - model.forward(other)).max(axis=(0, 2))
+    assert not moved[:4].any()
+    assert moved[4:].all()
+
+
+@pytest.mark.parametrize("cls", [LanguageModel, MaskedModel, Classifier])
+def test_hidden_ids_change_nothing_else(cls):
+    model, hide = one_stack_model(cls), np.broadcast_to(np.arange(75) == 2, IDS.shape)
+    one, other = (model.forward(ids, hide=hide) for ids in (IDS, np.where(hide, 12 - IDS, IDS)))
+    np.testing.assert_array_equal(one, model.forward(IDS, hide=hide[:, None, None]))
+    kept = ... if cls is Classifier else ~hide
+    np.testing.assert_array_equal(one[kept], other[kept])
+    with pytest.raises(ValueError, match="shape of the ids"):
+        model.forward(IDS, hide=layers.look_ahead_mask(75))
+
+
+@families
+@pytest.mark.parametrize("own_layer", [False, True])
+def test_cached_equals_plain(changes, own_layer):
+    model = one_stack_model(**changes)
+    if own_layer:
+        model.dropout = RunningMean()
+    wanted, reader = model.forward(IDS), Reader(model.train())
+    assert reader.cached != own_layer
+    np.testing.assert_allclose(
+        np.hstack([*reader.all_logits(IDS[:, :69])]), wanted[:, :69], atol=1e-9
+    )
+    for end in (70, 71, 75):
+        logits = reader.next_logits(IDS[:, reader.length : end])
+        np.testing.assert_allclose(logits, wanted[:, end - 1], atol=1e-9)
+
+
+def test_a_patched_parent_class_is_not_stock(monkeypatch):
+    model = one_stack_model()
+    assert is_stock(model)
+    monkeypatch.setattr(nf.model.EncoderLayer, "forward", lambda self, x, hide: x)
+    assert not is_stock(model)
+
+
+@families
+def test_shards_give_the_plain_gradient(changes):
+    model, criterion = one_stack_model(**changes), nf.CrossEntropy(ignore_id=None)
+    loss = criterion.forward(model.forward(IDS[:, :-1]), IDS[:, 1:])
+    model.backward(criterion.backward())
+    wanted = gradients_of(model)
+    trainer = nf.Trainer(model, nf.SGD(model.parameters(), 0.0), ignore_id=None, shards=2)
+    assert trainer.step(IDS[:, :-1], IDS[:, 1:]) == pytest.approx(loss, abs=1e-12)
+    np.testing.assert_allclose(gradients_of(model), wanted, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("cls", "changes"), [(LanguageModel, {}), (LanguageModel, FAMILIES["llama"]), (Classifier, {})]
+)
+def test_adapters_alone_learn_and_merging_changes_no_output(cls, changes, tmp_path):
+    model = one_stack_model(cls, **changes)
+    names, before = list(model.state_dict()), model.forward(IDS)
+    add_lora(model, 2, rng=0)
+    np.testing.assert_array_equal(model.forward(IDS), before)
+    assert all(
+        n.endswith(("up.weight", "down.weight")) or "." not in n[8:] for n in model.state_dict()
+    )
+    frozen = {w: w.value.copy() for _, w in named_weights(model) if isinstance(w, Frozen)}
+    trainer = nf.Trainer(model, nf.Adam(model.parameters(), 0.01), ignore_id=None)
+    targets = IDS[:, 0] % 2 if cls is Classifier else IDS[::-1]
+    losses = [trainer.step(IDS, targets) for _ in range(5)]
+    assert losses[-1] < losses[0]
+    assert all(np.array_equal(weight.value, old) for weight, old in frozen.items())
+
+    after = model.forward(IDS)
+    nf.save(tmp_path / "whole.npz", model)
+    np.testing.assert_array_equal(nf.load(tmp_path / "whole.npz").model.forward(IDS), after)
+    merge_lora(model)
+    assert is_stock(model)
+    assert list(model.state_dict()) == names
+    np.testing.assert_allclose(model.forward(IDS), after, atol=1e-10)
+
+
+def test_a_file_names_a_layer_of_ones_own(tmp_path):
+    model, built = one_stack_model(), one_stack_model()
+    model.dropout, model.embedding.weight.value[3] = RunningMean(), 7
+    nf.save(tmp_path / "own.npz", model)
+    with pytest.raises(ValueError, match="RunningMean at dropout"):
+        nf.load(tmp_path / "own.npz")
+    built.dropout = RunningMean()
+    nf.load(tmp_path / "own.npz", model=built)
+    np.testing.assert_array_equal(built.forward(IDS), model.forward(IDS))
+
+
+@pytest.mark.parametrize("name", ["gpt", "llama"])
+def test_the_size_is_known_before_building(name):
+    model = one_stack_model(**FAMILIES[name])
+    matrices = [p.value.size for p in model.parameters() if p.value.ndim == 2]
+    assert model.config.num_matrix_weights == sum(matrices)

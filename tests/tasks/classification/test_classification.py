@@ -1,0 +1,112 @@
+"""`train --task classify`, `classify`, and the tables that they read."""
+
+import json
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import numformer as nf
+from numformer.cli import main
+from numformer.support.errors import InputError
+from numformer.text.reading import read_corpus
+from tests.builders import workbook
+
+OPINIONS = {"fine": "good", "lovely": "good", "awful": "bad", "broken": "bad", "blue": "no view"}
+ROWS = [
+    (f"{start} {thing} is {word}{end}", OPINIONS[word])
+    for start, thing, end, word in product(
+        ["The", "My", "I think that this"],
+        ["phone", "case", "lamp", "cup"],
+        [".", " now!"],
+        OPINIONS,
+    )
+]
+
+
+def table(form, rows=ROWS, header=None):
+    return "\n".join([*[header] * bool(header), *(form.format(*r, n) for n, r in enumerate(rows))])
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classifier")
+    (folder / "table").write_text(table("{0}\t{1}"))
+    arguments = ["train", folder / "table", "--task", "classify", "--out", folder / "run"]
+    assert main([*map(str, arguments), "--steps=90", "--set=batch_tokens=128"]) == 0
+    return folder / "run"
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        table("{0}\t{1}"),
+        table("{1}\t{0}"),
+        table("{0},{1}", header="text,label"),
+        table("{1};{0}", header="Stimmung;Satz"),
+        table("{2},{0},{1}"),
+        table("{2},{1},{0}", header=",sentiment,review"),
+        table("{0}\t{1}\tshop", header="sentence\tcategory\tsource"),
+        "\n".join(json.dumps({"label": label, "text": text}) for text, label in ROWS),
+        workbook([("Review", "Class"), *ROWS]),
+    ],
+    ids=range(9),
+)
+def test_tables_as_people_save_them(contents, tmp_path):
+    (tmp_path / "table").write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    assert read_corpus(tmp_path / "table", labelled=True).pairs == ROWS
+
+
+def test_two_columns_that_could_be_the_label_are_asked_about(tmp_path):
+    (tmp_path / "table").write_text(table("{0}\t{1}\tshop"))
+    with pytest.raises(InputError, match="--columns 1,2"):
+        read_corpus(tmp_path / "table", labelled=True)
+    assert read_corpus(tmp_path / "table", columns="1,2", labelled=True).pairs == ROWS
+
+
+def test_a_line_out_for_each_line_in(run, command):
+    status, said = command("classify", "My cup is awful.", " ", "The case is blue.", "--model", run)
+    bad, blank, neutral = (line.split("\t") for line in said.splitlines())
+    assert (status, bad[0], blank, neutral[0]) == (0, "bad", [""], "no view")
+    assert 0.5 < float(bad[1]) <= 1
+
+
+def test_padding_changes_no_answer_and_a_long_text_is_reported(run):
+    labeller, texts = nf.load(run), [text for text, _ in ROWS[::13]]
+    alone = [labeller.classify([text])[0][1] for text in texts]
+    np.testing.assert_allclose([chance for _, chance in labeller.classify(texts)], alone, atol=1e-5)
+    with pytest.warns(UserWarning, match="only the first 256"):
+        assert len(labeller.classify(["cup " * 300])) == 1
+    assert labeller.classify([]) == []
+
+
+def test_evaluate_counts_by_label_and_names_labels_that_the_model_lacks(run, command):
+    Path("test").write_text(table("{0}\t{1}", [*ROWS[:10], *[("My cup is red.", "odd")] * 2]))
+    said = command("evaluate", "test", "--model", run)[1]
+    assert "Accuracy: 10 of 12" in said
+    assert "bad: 4 of 4" in said
+    assert "`odd`" in said
+    assert command("attention", "My cup.", "--model", run, "--out", "a.svg")[0] == 0
+    assert "numformer classify --model" in command("generate", "--model", run)[1]
+
+
+def test_tuning_keeps_the_head_only_for_the_same_labels(run, command):
+    tuning = ["--from", run, "--lora", 1, "--steps", 1]
+    assert "accuracy: 12 of 12" in command("train", run.parent / "table", *tuning, "--out", "a")[1]
+    Path("things").write_text(table("{0}\t{1}", [(text, text.split()[0]) for text, _ in ROWS]))
+    assert command("train", "things", *tuning, "--out", "b")[0] == 0
+    assert nf.load("b").labels == ["I", "My", "The"]
+    assert not np.array_equal(*(nf.load(n).model.classes.weight.value.round(1) for n in "ab"))
+    assert (
+        "use --task classify"
+        in command("train", "things", "--task=generate", *tuning, "--out=c")[1]
+    )
+
+
+@pytest.mark.parametrize("form", ["{0}\tsame", "{0}\tlabel {2}"])
+def test_labels_that_cannot_be_learned_are_refused(form, command):
+    Path("table").write_text(table(form))
+    status, said = command("train", "table", "--task", "classify", "--out", "run")
+    assert status == 1
+    assert "There must be from 2" in said
