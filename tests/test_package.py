@@ -76,6 +76,7 @@ def test_numpy_alone_is_enough_for_the_library_the_checker_and_the_exercises(tmp
         "matplotlib",
         "openpyxl",
         "pooch",
+        "psutil",
         "sacrebleu",
         "threadpoolctl",
         "tqdm",
@@ -97,6 +98,12 @@ def test_the_api_pages_examples_run():
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     assert all(f"`{name}" in page for name in names["nf"].__all__)
+
+
+def test_the_page_on_language_models_runs():
+    page, names = (ROOT / "docs" / "language-models.md").read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["model"].config.lora_rank is None
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
