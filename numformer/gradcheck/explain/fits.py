@@ -58,16 +58,18 @@ def row_term(e: Evidence) -> Diagnosis | None:
     """What forward is blind to, a shift or a stretch of a row, says which terms backward needs."""
     if not (e.like_output and e.complete):
         return None
-    x, y, last = e.tensor.value, e.replay.outputs[0], e.hand.ndim - 1
+    x, y, d_y, last = e.tensor.value, e.replay.outputs[0], e.replay.upstream[0], e.hand.ndim - 1
     for axes in (axes for n in (1, 2, 3) for axes in combinations(range(last, -1, -1), n)):
         row = "each row" if axes == (last,) else f"each row along axes {sorted(axes)}"
         shifts = sums_to_zero(e.numeric, axes)
         normed, ones = x - x.mean(axes, keepdims=True) if shifts else x, np.ones(x.shape)
         scales = sums_to_zero(e.numeric * normed, axes, share=1e-2)  # but for an epsilon
-        for p, rule in [(y, "y * (d_y - sum(d_y * y))"), (np.exp(y), "d_y - exp(y) * sum(d_y)")]:
-            is_softmax = shifts and p.min() >= 0 and np.isin(p.sum(axes).round(4), (0, 1)).all()
-            if is_softmax and not sums_to_zero(e.hand, axes):
-                is_diagonal = e.explained_by(e.replay.upstream[0] * y * (1 - y))
+        for rule, d_x in {  # of softmax and of its logarithm
+            "y * (d_y - sum(d_y * y))": y * (d_y - (d_y * y).sum(axes, keepdims=True)),
+            "d_y - exp(y) * sum(d_y)": d_y - np.exp(y) * d_y.sum(axes, keepdims=True),
+        }.items():
+            if shifts and e.comparison.accepts(d_x) and not sums_to_zero(e.hand, axes):
+                is_diagonal = e.explained_by(d_y * y * (1 - y))
                 said = " It uses only the Jacobian's diagonal, y * (1 - y)." if is_diagonal else ""
                 return cause("row sum", row, said, rule)
         for holds, shapes, kind in [

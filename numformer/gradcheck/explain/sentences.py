@@ -45,7 +45,8 @@ _SENTENCES = {
     "missing transpose": "Backward is right once `{0}` is transposed. It probably multiplies by "
         "`{0}` the same way round as forward does.",
     "missing transpose/map": IT + " is what forward's own map makes of the upstream gradient. "
-        "Backward must apply its transpose: turn, shift or sum the other way.",
+        "Backward must apply its transpose: the steps in reverse order, and any turn, shift or "
+        "running sum the other way.",
     "sign": IT + " has the right size and the wrong sign. A minus is probably lost or extra.",
     "factor": IT + " is {0} times what it should be{1}. Look for a factor that only one of the two "
         "passes has.",

@@ -310,3 +310,12 @@ def test_a_first_row_that_happens_to_be_right_is_no_finding():
     report = check_function(mean_of_kept, wrong, X, np.arange(5) < np.array([[5], [2], [3]]))
     assert report.findings
     assert "axis 0 of `x` has length 1" not in " ".join(report.findings)
+
+
+def test_softmaxs_rule_is_not_given_for_other_rows_that_sum_to_one():
+    def sharpened(x):
+        return np.exp(3 * x) / np.exp(3 * x).sum(1, keepdims=True)
+
+    report = check_function(sharpened, lambda d_y, y: 3 * d_y * y * (1 - y), X)
+    assert "should sum to zero" in str(report)
+    assert "The rule is" not in str(report)
