@@ -16,7 +16,7 @@ from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import measure_gradients
 from numformer.gradcheck.replay.changing import changed, shortened
 from numformer.gradcheck.replay.taps import Edit, Site, by_template
-from numformer.support.arguments import is_numbers
+from numformer.support.arguments import is_mask, is_numbers
 
 # Edits by the kind of value, the smallest first. `_` is the expression, `$` any other value in
 # reach, `#` an axis, `@` what is assigned to, and `?` a factor that is fitted.
@@ -89,8 +89,13 @@ class Search:
         names = {c.tensor.name for c in mended}
         # Two sizes may be equal by chance, so an edit of a whole number must hold at other sizes.
         of_a_size = any(type(self.trace.values[site][0]) is int for site in edits)
-        for _, cut in shortened(self.result.replay, slice(-1)) if of_a_size else []:
-            measure = partial(measure_gradients, changed(self.result.replay, cut), rng, quick=True)
+        replay = self.result.replay
+        others = [cut for _, cut in shortened(replay, slice(-1))] if of_a_size else []
+        # A small move leaves ids as they are, and every comparison on the side where it was.
+        given = zip(replay.names, replay.values, strict=True)
+        others += [{n: np.roll(x, 1)} for n, x in given if np.ndim(x) and not is_mask(x)][:4]
+        for changes in others:
+            measure = partial(measure_gradients, changed(replay, changes), rng, quick=True)
             if names & {c.tensor.name for c in self.taps.run(measure, edits).failures}:
                 return False
         return names <= {c.tensor.name for c in again.comparisons if c.passed}

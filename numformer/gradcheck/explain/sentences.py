@@ -47,7 +47,8 @@ _SENTENCES = {
     "missing transpose/map": IT + " is what forward's own map makes of the upstream gradient. "
         "Backward must apply its transpose: the steps in reverse order, and any turn, shift or "
         "running sum the other way.",
-    "sign": IT + " has the right size and the wrong sign. A minus is probably lost or extra.",
+    "sign": IT + " has the right size and the wrong sign. Look for a minus that is lost or extra, "
+        "or for two things in each other's place.",
     "factor": IT + " is {0} times what it should be{1}. Look for a factor that only one of the two "
         "passes has.",
     "gain": IT + " is right only while `{0}` is all ones. Look at whether, and where, backward "
