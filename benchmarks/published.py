@@ -56,9 +56,7 @@ def in_turn(label: str, ours: Callable[[], object], theirs: Callable[[], object]
     rounds = [(seconds(ours), seconds(theirs)) for _ in range(8)][1:]
     ratios, (mine, other) = [b / a for a, b in rounds], map(median, zip(*rounds, strict=True))
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    print(
-        f"{label}: {mine:.2f} s against {other:.2f} s, {median(ratios):.2f} times ({spread})"
-    )
+    print(f"{label}: {mine:.2f} s against {other:.2f} s, {median(ratios):.2f} times ({spread})")
 
 
 def speed() -> None:

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -50,11 +50,13 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 def for_each_sized(function: Callable[[Item], None], sizes: Mapping[Item, int]) -> None:
     """Call `function` on every item, sharing those with many elements out among the cores."""
     large = []
-    for item, size in sizes.items():
-        if size < _MIN_ELEMENTS_PER_THREAD:
-            function(item)
-        else:
-            large.append(item)
+    # Once woken, BLAS's own threads spin for a while, on the cores that ours are about to need.
+    with _one_blas_thread() if core_count() > 1 else nullcontext():
+        for item, size in sizes.items():
+            if size < _MIN_ELEMENTS_PER_THREAD:
+                function(item)
+            else:
+                large.append(item)
     large.sort(key=sizes.__getitem__)
 
     def work(_: int) -> None:
