@@ -155,7 +155,10 @@ def _attention(commands: Commands) -> None:
     parser.add_argument("text", type=_utf8_argument, metavar="TEXT", help="a sentence in quotes")
     parser.add_argument("--out", required=True, metavar="PICTURE", help="a .png, .svg or .pdf")
     parser.add_argument(
-        "--kind", choices=["cross", "encoder", "decoder"], help="of a translator (default: cross)"
+        "--kind",
+        choices=["cross", "encoder", "decoder"],
+        default="cross",
+        help="of a translator (default: cross)",
     )
     _add_model_arguments(parser)
 

@@ -23,15 +23,16 @@ def run(args: argparse.Namespace) -> int:
     loaded = load_for_command(args.model)
     if isinstance(loaded, TextModel):
         kind = "decoder" if isinstance(loaded, Writer) else "encoder"
-        if args.kind not in (None, kind):
+        if args.kind not in ("cross", kind):  # which is the default
             raise InputError(f"{args.model} has only --kind {kind}")
         tokens, weights = loaded.attention(args.text)
         if len(tokens) > (most := int((_MOST_CELLS / len(weights) / len(weights[0])) ** 0.5)):
             raise InputError(f"{len(tokens)} tokens are too many to draw; the limit here is {most}")
         title = "Self-attention: where each token (row) looked"
         plots.save(plots.attention_grid(weights, tokens, tokens, title=title), args.out)
+        note(f"This model has only {kind} self-attention, so that is what is drawn.")
     else:
-        maps, kind = loaded.attention(args.text, args.beam_size), args.kind or "cross"
+        maps, kind = loaded.attention(args.text, args.beam_size), args.kind
         figure = plots.attention_grid(maps.weights[kind], *maps.labels(kind), title=_TITLES[kind])
         plots.save(figure, args.out)
         print(maps.translation)

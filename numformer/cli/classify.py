@@ -3,12 +3,11 @@
 import argparse
 
 from numformer.cli._shared import answer_lines
-from numformer.tasks.classification.labeller import Labeller
 from numformer.tasks.loading import load_for_command
 
 
 def run(args: argparse.Namespace) -> int:
-    labeller = load_for_command(args.model, Labeller)
+    labeller = load_for_command(args.model, "classifier")
 
     def answer(lines: list[str]) -> list[str]:
         found = labeller.classify(filter(str.strip, lines))

@@ -9,17 +9,15 @@ from numformer.cli._shared import names_multi30k, read_and_describe, read_plain_
 from numformer.support.errors import InputError, listed
 from numformer.tasks.classification.labeller import Labeller
 from numformer.tasks.generation.writer import Writer
-from numformer.tasks.loading import load_for_command, what_fits
+from numformer.tasks.loading import load_for_command
 from numformer.tasks.translation.translator import Translator
 from numformer.text import multi30k
 from numformer.text.scoring import is_too_short_for_bleu, score
 
 
 def run(args: argparse.Namespace) -> int:
-    loaded = load_for_command(args.model)
+    loaded = load_for_command(args.model, "translator", "language model", "classifier")
     ways: dict[type, Any] = {Translator: _translator, Writer: _writer, Labeller: _labeller}
-    if type(loaded) not in ways:
-        raise InputError(f"there is nothing to score yet: {what_fits(args.model, loaded)}")
     ways[type(loaded)](loaded, args)
     return 0
 

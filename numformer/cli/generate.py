@@ -2,12 +2,11 @@
 
 import argparse
 
-from numformer.tasks.generation.writer import Writer
 from numformer.tasks.loading import load_for_command
 
 
 def run(args: argparse.Namespace) -> int:
-    writer = load_for_command(args.model, Writer)
+    writer = load_for_command(args.model, "language model")
     options = {name: getattr(args, name) for name in ("temperature", "top_k", "top_p", "seed")}
     pieces = writer.stream(args.prompt, args.tokens, **options)
     print(args.prompt, end="", flush=True)

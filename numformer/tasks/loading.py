@@ -14,6 +14,12 @@ from numformer.tasks.translation.translator import Translator
 from numformer.weights import model_file, opening, published
 
 PACKAGED_MODEL = Path(__file__).parents[1] / "pretrained" / "en-de.npz"
+_COMMANDS = {
+    "translator": "translate --model",
+    "language model": "generate --model",
+    "classifier": "classify --model",
+    "masked model": "train FILE --task classify --out DIR --from",
+}
 
 
 def save(path: str | PathLike[str], model: Layer) -> None:
@@ -56,24 +62,15 @@ def for_its_task(saved: model_file.Saved) -> Any:
     return cls(saved.model, saved.tokenizer, saved.labels, saved.base)
 
 
-def load_for_command(name: str | None, wanted: type = object) -> Any:
-    """Any MODEL that has a tokenizer. If it is not `wanted`, say which command fits."""
+def load_for_command(name: str | None, *kinds: str) -> Any:
+    """Any MODEL that has a tokenizer. If it is of none of these kinds, say which command fits."""
+    if name and kinds and (kind := opening.kind_at(name)) not in kinds:
+        command = f"numformer {_COMMANDS[kind]} {name}"
+        raise InputError(f"{name} is a {kind}. The command for it is: {command}")
     loaded = load_pretrained(name) if name and opening.is_published(name) else load(name)
     if loaded.tokenizer is None:
         cure = "write it with Translator(model, tokenizer).save"
         if kind_of(loaded.model) not in (None, "translator"):
             cure = "a published model needs its tokenizer.json, and your own is saved by `.save`"
         raise InputError(f"{name} has no tokenizer; {cure}")
-    if not isinstance(loaded, wanted):
-        raise InputError(what_fits(name, loaded))
     return loaded
-
-
-def what_fits(name: str | None, loaded: Any) -> str:
-    command = {
-        Translator: "translate --model",
-        Writer: "generate --model",
-        Labeller: "classify --model",
-        TextModel: "train FILE --task classify --out DIR --from",
-    }[type(loaded)]
-    return f"{name} is a {kind_of(loaded.model)}. The command for it is: numformer {command} {name}"

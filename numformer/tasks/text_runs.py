@@ -1,6 +1,6 @@
 """A run of a language model or a classifier: from scratch, or from another model's weights."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -18,6 +18,8 @@ from numformer.weights import model_file, opening
 from numformer.weights.bases import started_from
 
 _TOKENS_PER_SHARD = 256  # with fewer, adding up the shards' gradients costs more than it gains
+_TABLES = ("embedding.weight", "positions.weight", "segments.weight")
+_BRANCH_ENDS = ("heads.output.weight", "contract.weight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +29,16 @@ class TextPreset(Recipe):
     context: int  # the most tokens that are read at once
     merges: int = 0  # of a new tokenizer
     embedding_start: float = 1.0  # the length of an untrained token's vector
+    silent_start: bool = False  # each branch ends in zeros, so an untrained block changes nothing
+    most_steps: int | None = None  # when no budget is given, even if the epochs are not over
     label_smoothing: float = 0.0
     decay_vectors: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_sizes(context=self.context)
+        check_sizes(
+            context=self.context, most_steps=1 if self.most_steps is None else self.most_steps
+        )
         if self.merges < 0 or not 0 < self.embedding_start < 1e6:
             raise ValueError("merges must be 0 or more, and embedding_start above 0")
 
@@ -84,7 +90,11 @@ def start(request: Request) -> Run:
     shards = max(1, min(shards, recipe.batch_tokens // _TOKENS_PER_SHARD))
     origins = {name: value or "not given" for name, value in request.origins().items()}
     plan = Plan(preset, recipe, budget, seed, shards, origins)
-    return Run(plan, contents, *request.material.examples(contents.tokenizer, plan))
+    run = Run(plan, contents, *request.material.examples(contents.tokenizer, plan))
+    steps = recipe.default_epochs * run.steps_per_epoch
+    if not request.budget and recipe.most_steps and steps > recipe.most_steps:
+        plan.budget = Budget("steps", recipe.most_steps)
+    return run
 
 
 def resume(request: Request, folder: RunFolder) -> Run:
@@ -109,14 +119,12 @@ def _from_scratch(request: Request, seed: int) -> tuple[str, TextPreset, model_f
     config = _config(config_class(vocab_size=1), request, dict(recipe.model) | sizes)
     _check_room(config, recipe, config.num_matrix_weights)
     model = cls(config, seed)
-    for table in _tables(model):
-        table.value *= recipe.embedding_start
+    for name, parameter in model.named_parameters():
+        if name.endswith(_TABLES) or name == "output.weight":
+            parameter.value *= recipe.embedding_start
+        if name.endswith(_BRANCH_ENDS) and recipe.silent_start:
+            parameter.value[...] = 0
     return preset, recipe, model_file.Saved(model, tokenizer, labels=material.labels)
-
-
-def _tables(model: Any) -> Iterable[Any]:
-    names = ("embedding.weight", "positions.weight", "segments.weight")
-    return (p for n, p in model.named_parameters() if n.endswith(names) or n == "output.weight")
 
 
 def _from_a_base(request: Request, seed: int) -> tuple[str, TextPreset, model_file.Saved]:
@@ -133,7 +141,7 @@ def _from_a_base(request: Request, seed: int) -> tuple[str, TextPreset, model_fi
     was = base.model.config
     dropouts = {n: rate for n, rate in vars(was).items() if "dropout" in n} | dict(recipe.model)
     recipe = replace(recipe, model=dropouts, context=min(recipe.context, was.max_length))
-    if unused := request.settings.keys() & {"merges", "embedding_start"}:
+    if unused := request.settings.keys() & {"merges", "embedding_start", "silent_start"}:
         raise InputError(f"{unused.pop()} is a setting of a new model, and not for --from")
     recipe = recipe.changed(**request.settings)
     if recipe.context > was.max_length:

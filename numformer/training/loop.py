@@ -73,7 +73,9 @@ def _step(run: Run, progress: Progress, since: float) -> float:
     seconds = run.history.seconds + min(now - since, LONGEST_STEP_SECONDS)
     epoch = len(run.history) // run.steps_per_epoch + 1
     run.history.add_step(epoch, seconds, run.optimizer.lr, loss)
-    progress.step(run.progress(), loss, run.count_targets(batch))
+    has_one_target_a_text = batch[-1].ndim == 1
+    tokens = batch[0].size if has_one_target_a_text else run.count_targets(batch)
+    progress.step(run.progress(), loss, tokens)
     return now
 
 

@@ -31,6 +31,7 @@ class Recipe:
     weight_decay: float = 0.0
     decay_vectors: bool = True  # False spares the biases and LayerNorm's gains
     newton_schulz_steps: int = 5  # of Muon
+    muon_momentum: float = 0.95  # a run of a few hundred steps needs a shorter memory
     label_smoothing: float = 0.1
     clip_norm: float = 1.0
 
@@ -41,7 +42,7 @@ class Recipe:
             warmup_steps=self.warmup_steps,
             newton_schulz_steps=self.newton_schulz_steps,
         )
-        check_fractions(label_smoothing=self.label_smoothing)
+        check_fractions(label_smoothing=self.label_smoothing, muon_momentum=self.muon_momentum)
         for name in ("learning_rate", "weight_decay"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be 0 or more, not {getattr(self, name)}")
@@ -87,8 +88,8 @@ class Recipe:
             kinds = (Embedding, LearnedPositions, OutputProjection, OutputWithoutBias)
             tables = [layer.weight for _, layer in named_layers(model) if isinstance(layer, kinds)]
             matrices = [p for p in parameters if p.value.ndim == 2 and p not in tables]
-            steps = self.newton_schulz_steps
-            return Muon(parameters, matrices, rate, weight_decay=decay, newton_schulz_steps=steps)
+            momentum, steps = self.muon_momentum, self.newton_schulz_steps
+            return Muon(parameters, matrices, rate, momentum, decay, newton_schulz_steps=steps)
         if self.optimizer == "adam":
             return Adam(parameters, rate, weight_decay=decay)
         return SGD(parameters, rate, momentum=0.9, weight_decay=decay)

@@ -16,6 +16,7 @@ from numformer.training.history import History
 from numformer.training.recipe import Recipe
 from numformer.training.trainer import Trainer
 from numformer.weights import model_file
+from numformer.weights.archive import blaming
 
 
 class Examples(Protocol):
@@ -83,7 +84,7 @@ class Run:
 
     def restore(self, folder: RunFolder, saved: model_file.Saved, budget: Budget | None) -> None:
         """Carry on from what `save` wrote. Only a spent budget may be raised."""
-        with model_file.blaming(folder.model):
+        with blaming(folder.model):
             self.history = History(saved.run_arrays.pop("history"))
             self.optimizer.load_state_dict(saved.run_arrays)
         self.trainer.steps = len(self.history)
@@ -140,7 +141,7 @@ class Run:
 def saved_plan(folder: RunFolder, run: dict[str, Any] | None, recipe: type[Recipe]) -> Plan:
     if run is None:
         raise InputError(f"{folder.model} holds a model only, with no run to resume")
-    with model_file.blaming(folder.model):
+    with blaming(folder.model):
         return replace(Plan(**run), recipe=recipe.of(run["recipe"]), budget=Budget(**run["budget"]))
 
 

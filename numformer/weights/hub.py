@@ -20,32 +20,33 @@ class Source:
         if not (self.is_folder or may_be_hub_name(name)):
             raise InputError("that is neither a folder nor a name on the hub, such as owner/model")
 
-    def path(self, file: str) -> Path | None:
+    def path(self, file: str, *, needed: bool = True) -> Path | None:
         """None if the model has no such file. A download shows its progress, and is kept."""
         if Path(file).name != file:
             raise InputError(f"it names the file {file!r}, which is outside its folder")
         if self.is_folder:
             return path if (path := Path(self.name, file)).is_file() else None
         with needing_hub():
-            from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+            from huggingface_hub import hf_hub_download, try_to_load_from_cache
         try:
             known = try_to_load_from_cache(self.name, file) or hf_hub_download(self.name, file)
-        except errors.RemoteEntryNotFoundError:
-            return None
         except Exception as error:  # of the network, the hub or the disk
-            cause = re.split(r"\n|\. ", str(error))[0]
+            cause = error if hasattr(error, "response") else error.__cause__ or error
+            status = getattr(getattr(cause, "response", None), "status_code", None)
+            if not needed or (status == 404 and file != "config.json"):
+                return None
+            why = re.split(r"\n|\. ", str(cause))[0]
             raise InputError(
-                f"there is no such folder, and {file} could not be downloaded ({cause}). Check the "
-                "name and the network. Or put the model's config.json, model.safetensors and "
-                "tokenizer.json into a folder, and give that folder's path"
+                f"there is no model at {self.name}, and its {file} could not be downloaded from "
+                f"the hub ({why}). Check the name and the network. Or put its config.json, "
+                "model.safetensors and tokenizer.json into a folder, and give that folder's path"
             ) from None
         return Path(known) if isinstance(known, str) else None
 
-    def json(self, file: str) -> dict[str, Any]:
+    def json(self, file: str, *, needed: bool = True) -> dict[str, Any]:
         """Empty if there is no such file."""
+        path = self.path(file, needed=needed)
         try:
-            return dict(json.loads(path.read_bytes())) if (path := self.path(file)) else {}
-        except InputError:
-            raise
+            return dict(json.loads(path.read_bytes())) if path else {}
         except (ValueError, TypeError) as error:
             raise InputError(f"its {file} is not the JSON that it should be ({error})") from None

@@ -7,17 +7,13 @@
 
 Format 3 adds the other kinds of model, with their tokenizers and labels. A file of LoRA adapters
 names its base, the model that has the frozen weights, and holds a hash of those.
-
-The file may come from anywhere, so every size that it declares is checked before it is allocated.
 """
 
 import json
-import math
 import os
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -34,17 +30,15 @@ from numformer.support.memory import check_memory
 from numformer.text import Tokenizer
 from numformer.text.published import PublishedTokenizer
 from numformer.text.tokenizer import RunningTextTokenizer
+from numformer.weights.archive import FORMAT, MAX_HEADER_BYTES, blaming, read_arrays, read_header
 from numformer.weights.bases import adopt_frozen, frozen_hash
 from numformer.weights.changes import Changes, changes_in, from_json, restore, to_json
 
-FORMAT = "numformer model"
-VERSION = 3  # the newest
 FILE_NAME = "model.npz"  # within a run folder
 
 MAX_PARAMETERS = 500_000_000
 MAX_LAYERS = 1_000
 MAX_POSITION_TABLE = 2**25  # max_length * d_model
-MAX_HEADER_BYTES = 32_000_000
 MAX_HISTORY_BYTES = MAX_STATE_BYTES = 1_000_000_000
 
 
@@ -136,7 +130,7 @@ def read(
     The arrays that only resuming needs are skipped unless asked for.
     """
     with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
-        header = _read_header(archive)
+        header = read_header(archive)
         changes, tokenizer, base = _read_changes(archive, header), _read_tokenizer(header), None
         if header.get("base"):
             paths = (os.path.abspath(path.resolve().parent / p) for p in header["base"]["paths"])
@@ -151,7 +145,7 @@ def read(
         if base and frozen_hash(model) != header["base"]["hash"]:
             raise InputError(f"its adapters were trained on other weights than {base} has now")
         run_bytes = 16 * sum(array.size for array in weights.values()) + MAX_HISTORY_BYTES
-        run_arrays = _read_arrays(archive, "run/", run_bytes) if with_run else {}
+        run_arrays = read_arrays(archive, "run/", run_bytes) if with_run else {}
         _load_weights(dict(model.named_parameters() if base else named_weights(model)), weights)
         if assign_state:
             assign_state()
@@ -165,7 +159,7 @@ def read(
 def read_run(path: Path) -> tuple[str, dict[str, Any] | None]:
     """The kind of model in a file, and the settings of its run. No weights are read."""
     with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
-        header = _read_header(archive)
+        header = read_header(archive)
         return header.get("kind") or "translator", header.get("run")
 
 
@@ -180,7 +174,7 @@ def _read_changes(archive: zipfile.ZipFile, header: dict[str, Any]) -> Changes |
     """None for an early file of format 1, which does not say what its layers were."""
     if "changes" not in header:
         return None
-    read_only = _read_arrays(archive, "state/", MAX_STATE_BYTES)
+    read_only = read_arrays(archive, "state/", MAX_STATE_BYTES)
     arrays = {index: array.copy() for index, array in read_only.items()}
     state = {place: from_json(value, arrays) for place, value in header["changes"]["state"].items()}
     return Changes(header["changes"]["parts"], state)
@@ -207,12 +201,7 @@ def _stock_model(
         raise InputError(f"the model has {config.num_layers:,} layers; the limit is {MAX_LAYERS:,}")
     check_memory(4 * config.num_matrix_weights, "the model", "close other programs")
     labels = header["labels"]
-    if (
-        tokenizer
-        and len(tokenizer) > config.vocab_size
-        or labels
-        and len(labels) != config.num_classes
-    ):
+    if len(tokenizer or ()) > config.vocab_size or (labels and len(labels) != config.num_classes):
         raise ValueError("its tokenizer or its labels do not fit its model")
     model = blank(kind, config)  # first, as it takes memory only while it is being built
     if base and open_base:
@@ -246,7 +235,7 @@ def _check_config(model: Layer, saved: dict[str, Any]) -> None:
 
 
 def _read_weights(archive: zipfile.ZipFile, max_bytes: int) -> dict[str, Array]:
-    weights = _read_arrays(archive, "weights/", max_bytes)
+    weights = read_arrays(archive, "weights/", max_bytes)
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise ValueError("some of its weights are not finite")
     return weights
@@ -276,60 +265,3 @@ def check_size(config: TransformerConfig) -> None:
     ]:
         if size > limit:
             raise InputError(f"the model has {size:,} {what}, and the limit is {limit:,}")
-
-
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong while reading `path` into one message about that file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"cannot load {path}: {error}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
-        with open(path, "rb") as file:
-            is_archive = b"PK".startswith(file.read(2))
-        cause = "it is cut off or corrupt; copy it again" if is_archive else _FOREIGN
-        raise InputError(f"cannot load {path}: {cause}") from error
-    except Exception as error:  # a damaged header can make any step of reading fail
-        raise InputError(f"cannot load {path}: it is corrupt ({error})") from error
-
-
-_FOREIGN = "it is not a numformer model; `numformer train` writes one as model.npz"
-
-
-def _read_header(archive: zipfile.ZipFile) -> dict[str, Any]:
-    if "header.npy" not in archive.namelist():
-        raise InputError(_FOREIGN)
-    header = json.loads(_read_array(archive, "header.npy", MAX_HEADER_BYTES).tobytes())
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise InputError(_FOREIGN)
-    if header["version"] > VERSION:
-        raise InputError(
-            f"it has the newer format {header['version']}, and this numformer reads up to "
-            f"format {VERSION}; upgrade numformer"
-        )
-    return header
-
-
-def _read_arrays(archive: zipfile.ZipFile, prefix: str, max_bytes: int) -> dict[str, Array]:
-    arrays = {}
-    for member in archive.namelist():
-        if member.startswith(prefix):
-            array = _read_array(archive, member, max_bytes)
-            arrays[member.removeprefix(prefix).removesuffix(".npy")] = array
-            max_bytes -= array.nbytes
-    return arrays
-
-
-def _read_array(archive: zipfile.ZipFile, member: str, max_bytes: int) -> Array:
-    """Like `np.load`, which would allocate whatever size the file claims."""
-    with archive.open(member) as stream:
-        np.lib.format.read_magic(stream)
-        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
-        size = math.prod(shape) * dtype.itemsize
-        if dtype.kind not in "biuf":
-            raise ValueError(f"{member} holds {dtype} values, not numbers")
-        if not 0 <= size <= max_bytes or size != archive.getinfo(member).file_size - stream.tell():
-            raise ValueError(f"{member} declares the impossible shape {shape}")
-        array = np.frombuffer(stream.read(size), dtype)  # reading to the end checks the CRC
-        return array.reshape(shape, order="F" if fortran_order else "C")

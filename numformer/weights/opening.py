@@ -26,9 +26,9 @@ def read_ours(
 
 
 def kind_at(name: str) -> str:
-    """Without reading its weights. Any BERT counts as a masked model."""
+    """Without reading its weights."""
     if is_published(name):
-        return "masked model" if published.family_of(name) == "bert" else "language model"
+        return published.kind_at(name)
     return model_file.read_run(_file_of(Path(name)))[0]
 
 

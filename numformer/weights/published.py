@@ -1,5 +1,6 @@
 """Reading a published GPT-2, Llama or BERT: safetensors only, and never a pickle."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from numformer.core import Array
+from numformer.model import BertConfig
 from numformer.model.kinds import blank
 from numformer.support.errors import InputError, listed, needing_hub
 from numformer.support.memory import check_memory
@@ -28,16 +30,14 @@ def read(name: str, *, for_classes: bool = False) -> Saved:
         with needing_hub():
             import ml_dtypes  # noqa: F401  (it teaches NumPy bfloat16)
             import safetensors  # noqa: F401
-        if not (settings := source.json("config.json")):
-            raise InputError("it has no config.json")
-        config = config_from(settings)
+        config = config_from(settings := _settings(source))
         if config.num_layers > MAX_LAYERS:
             raise InputError(f"it has {config.num_layers:,} layers; the limit is {MAX_LAYERS:,}")
         largest = config.vocab_size * config.d_model
         check_memory(4 * (config.num_matrix_weights + largest), "it", "choose a smaller model")
 
         tensors, labels, kind = _Tensors(source), None, "language model"
-        if settings["model_type"] == "bert":
+        if isinstance(config, BertConfig):
             labels = _labels(settings, tensors)
             kind = "classifier" if labels or for_classes else "masked model"
             config = replace(config, num_classes=len(labels) if labels else 2)
@@ -45,15 +45,30 @@ def read(name: str, *, for_classes: bool = False) -> Saved:
         _fill(
             model, kind, settings["model_type"], tensors, may_lack_head=for_classes and not labels
         )
-        tokenizer = _tokenizer(source, settings | source.json("generation_config.json"))
+        if kind == "language model":  # it may have more end tokens; offline, the config's will do
+            settings |= source.json("generation_config.json", needed=False)
+        tokenizer = _tokenizer(source, settings)
         if tokenizer and len(tokenizer) > config.vocab_size:
             raise InputError(f"its tokenizer has more than the model's {config.vocab_size} tokens")
         return Saved(model.eval(), tokenizer, labels=labels)
 
 
-def family_of(name: str) -> object:
-    with _blaming(name):
-        return Source(name).json("config.json").get("model_type")
+def kind_at(name: str) -> str:
+    """By its config alone, so that nothing large is downloaded."""
+    with _blaming(name), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # `read` gives them
+        settings = _settings(Source(name))
+        if not isinstance(config_from(settings), BertConfig):
+            return "language model"
+    made_as = settings.get("architectures")
+    classifies = "Classification" in str(made_as) if made_as else "id2label" in settings
+    return "classifier" if classifies else "masked model"
+
+
+def _settings(source: Source) -> dict[str, Any]:
+    if not (settings := source.json("config.json")):
+        raise InputError("it has no config.json")
+    return settings
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Published checkpoints, as the transformers library writes them: small random ones."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -220,6 +221,46 @@ def test_pickles_cut_off_files_and_huge_models_are_refused(tmp_path):
 def test_a_failed_download_says_how_to_use_a_folder():
     with pytest.raises(InputError, match="into a folder"):
         nf.load_pretrained("nobody/nothing")  # conftest.py keeps the hub's client offline
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A stand-in for the hub, which serves `hub.folder` and fails with `hub.status` otherwise."""
+
+    def download(name, file):
+        hub.asked.append(file)
+        if (hub.folder / file).exists():
+            return str(hub.folder / file)
+        cause = OSError("no answer")
+        cause.response = SimpleNamespace(status_code=hub.status)
+        raise OSError("not in the cache") from cause
+
+    hub = SimpleNamespace(folder=tmp_path / "served", status=404, asked=[])
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    return hub
+
+
+def test_a_file_that_the_hub_lacks_is_no_failure_but_a_lost_line_is(hub):
+    publish(hub.folder, "gpt2", max_shard_size="4KB")
+    assert nf.load_pretrained("owner/model").tokenizer is None
+    hub.status = None
+    with pytest.raises(InputError, match=r"model.safetensors could not be .*\(no answer\)"):
+        nf.load_pretrained("owner/model")
+
+
+@pytest.mark.parametrize(
+    "name, wrong, fits",
+    [
+        ("gpt2", "translate", "generate"),
+        ("bert", "generate", "train"),
+        ("classifier", "generate", "classify"),
+    ],
+)
+def test_the_wrong_command_is_refused_before_the_weights_come(name, wrong, fits, hub, command):
+    publish(hub.folder, name)
+    status, said = command(wrong, "Hi.", "--model", "owner/model")
+    assert (status, hub.asked) == (1, ["config.json"])
+    assert f"numformer {fits} " in said
 
 
 @pytest.mark.parametrize("cls", ["BertModel", "BertForMaskedLM", "BertForPreTraining"])

@@ -14,7 +14,7 @@ def _shape(d_model: int, d_ff: int, layers: int, heads: int, dropout: float) -> 
         "num_layers": layers,
         "positions": "rotary",
         "norm": "rms",
-        "activation": "relu",
+        "activation": "gated_silu",
         "attention_bias": False,
         "tie_embeddings": False,
         "dropout": dropout,
@@ -31,19 +31,23 @@ _TUNING |= {"optimizer": "adam", "warmup_steps": 5}
 PRESETS = {
     # Under half a minute.
     "laptop": TextPreset(
-        model=_shape(96, 256, layers=2, heads=2, dropout=0.0),
+        model=_shape(64, 128, layers=2, heads=2, dropout=0.0),
         context=64,
+        silent_start=True,
         batch_tokens=2048,
-        default_epochs=1,
-        learning_rate=0.01,
-        warmup_steps=20,
-        weight_decay=0.05,
+        default_epochs=2,
+        most_steps=350,
+        learning_rate=0.025,
+        warmup_steps=5,
+        weight_decay=0.1,
+        muon_momentum=0.85,
         newton_schulz_steps=3,
     ),
     # For a quarter of an hour.
     "small": TextPreset(
-        model=_shape(128, 384, layers=4, heads=2, dropout=0.1),
+        model=_shape(128, 256, layers=4, heads=2, dropout=0.1),
         context=256,
+        silent_start=True,
         batch_tokens=4096,
         default_epochs=16,
         weight_decay=0.25,
