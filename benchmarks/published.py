@@ -99,7 +99,16 @@ def memory() -> None:
                 "--model",
                 GPT2,
             ],
-            "LoRA": ["train", text, "--from", GPT2, "--lora=8", "--steps=6", "--out", f"{out}/run"],
+            "LoRA": [
+                "train",
+                text,
+                "--from",
+                GPT2,
+                "--lora=8",
+                "--steps=30",
+                "--out",
+                f"{out}/run",
+            ],
             "generate with adapters": ["generate", "--tokens=9", "--model", f"{out}/run"],
         }.items():
             quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)

@@ -97,9 +97,10 @@ def whole_model(b: Bench, **choices: Any) -> Case:
 def one_stack(b: Bench, cls: Any, **choices: Any) -> Case:
     """One narrow block: the stack's own wiring is the encoder's."""
     is_bert = cls is not model.LanguageModel
-    sizes = {"d_model": 4, "num_heads": 2, "d_ff": 3, "num_layers": 1, "max_length": b.sizes.source}
+    sizes: dict[str, Any] = {"d_model": 4, "num_heads": 2, "d_ff": 3, "num_layers": 1}
+    sizes |= {"vocab_size": b.sizes.vocab, "max_length": b.sizes.source}
     config = model.BertConfig if is_bert else model.LanguageModelConfig
-    layer = cls(config(vocab_size=b.sizes.vocab, **sizes, **choices), b.rng)
+    layer = cls(config(**sizes, **choices), b.rng)
     segments = {"segment_ids": b.source_ids % 2} if is_bert else {}
     return case(layer, b.source_ids, hide=b.hide_source, **segments)
 

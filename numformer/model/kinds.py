@@ -1,10 +1,11 @@
 """The models that a config alone can build, by the names that files know them by."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from numformer.core import Array, Layer, named_weights
+from numformer.core import Array, Layer
 from numformer.model.bert import Classifier, MaskedModel
 from numformer.model.config import TransformerConfig
 from numformer.model.language_model import LanguageModel
@@ -25,17 +26,30 @@ def kind_of(model: Layer) -> str | None:
 
 def blank(kind: str, config: Any) -> Any:
     """A model for weights to be loaded into. They are zeros, which take no memory until then."""
-    model = KINDS[kind][0](config, _Zeros(np.random.PCG64(0)))
-    for _, weight in named_weights(model):
-        weight.value = np.zeros(weight.value.shape, weight.value.dtype)
-    return model
+    return KINDS[kind][0](config, _NoDraws(np.random.PCG64(0)))
 
 
-class _Zeros(np.random.Generator):
-    """Spares the seconds that drawing a large model's weights would take. Dropout still works."""
+class _NoDraws(np.random.Generator):
+    """Spares the time and memory of drawing a large model's weights. Dropout still works."""
 
-    def uniform(self, low: Any, high: Any, size: Any) -> Array:  # type: ignore[override]
-        return np.zeros(size, np.float32)
+    def uniform(self, low: Any, high: Any, size: Any) -> Any:  # type: ignore[override]
+        return _Undrawn(size)
 
-    def standard_normal(self, size: Any, dtype: Any) -> Array:  # type: ignore[override]
-        return np.zeros(size, dtype)
+    def standard_normal(self, size: Any, dtype: Any) -> Any:  # type: ignore[override]
+        return _Undrawn(size)
+
+
+@dataclass
+class _Undrawn:
+    """Stays as it is when a layer scales it, and becomes untouched zeros in a Parameter."""
+
+    shape: tuple[int, ...]
+
+    def astype(self, dtype: Any) -> "_Undrawn":
+        return self
+
+    def __mul__(self, scale: float) -> "_Undrawn":
+        return self
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.zeros(self.shape, np.float32)

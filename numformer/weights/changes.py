@@ -149,14 +149,22 @@ class _Inventory:
         )
 
 
-def _as_configured(model: Layer) -> _Inventory:
-    """As another process would build it, where nobody has patched the library's classes."""
-    kind = kind_of(model)
-    built = blank(kind, vars(model)["config"]) if kind else None
-    return _Inventory(built, is_ours=lambda cls: True)
+def _as_configured(model: Layer) -> Changes:
+    """All of it, as another process would build it, where nobody has patched our classes."""
+    if not (kind := kind_of(model)):
+        return Changes()
+    config = vars(model)["config"]
+    if not (built := _LATEST.get(key := f"{kind} {config!r}")):
+        inventory = _Inventory(blank(kind, config), is_ours=lambda cls: True)
+        _LATEST.clear()
+        _LATEST[key] = built = Changes({**inventory.parts}, inventory.state)
+    return copy.deepcopy(built)
 
 
-def _changed_parts(made: _Inventory, built: _Inventory) -> dict[str, str | None]:
+_LATEST: dict[str, Changes] = {}  # or every checkpoint of a large model would allocate it again
+
+
+def _changed_parts(made: _Inventory, built: Changes) -> dict[str, str | None]:
     paths = [*made.parts, *built.parts]
     return {p: made.parts.get(p) for p in paths if made.parts.get(p) != built.parts.get(p)}
 
