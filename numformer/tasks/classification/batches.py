@@ -1,8 +1,10 @@
 """From labelled texts to batches of ids and classes."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
@@ -51,6 +53,14 @@ class Texts:
         return {"hide": np.arange(lengths.max()) >= lengths[:, None]}  # (B, T)
 
 
+def _bare(label: str) -> str | float:
+    """What `Pos.` has in common with `pos`, and `1.0` with `1`."""
+    try:
+        return float(label)
+    except ValueError:
+        return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
 class LabelledTexts:
     """Unless validation texts are given, a tenth are held out."""
 
@@ -67,6 +77,13 @@ class LabelledTexts:
             )
         if unknown := sorted({label for _, label in valid or ()} - self.counts.keys()):
             raise InputError(f"validation has the label(s) {listed(unknown)}, which training lacks")
+        spellings = Counter(map(_bare, self.counts))
+        if alike := [label for label in self.labels if spellings[_bare(label)] > 1]:
+            warn(
+                f"the labels {listed(alike, 6)} look alike, but are separate classes", stacklevel=2
+            )
+        elif lone := [label for label in self.labels if self.counts[label] == 1]:
+            warn(f"only one row has the label {listed(lone)}; is that a slip?", stacklevel=2)
 
     def split(self, seed: int) -> tuple[Pairs, Pairs]:
         return hold_out(self.rows, seed, 10) if self.valid is None else (self.rows, self.valid)

@@ -1,5 +1,6 @@
 """A language model with its tokenizer: text in, more text out."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import Any
@@ -64,6 +65,12 @@ class Writer(TextModel):
                 now, targets = np.split(targets, [logits.shape[1]], axis=1)
                 total += criterion.forward(logits, now) * np.count_nonzero(now != windows.ignore_id)
         return float(total), len(windows)
+
+    def _encode(self, text: str) -> list[int]:
+        is_ours = isinstance(self.tokenizer, Tokenizer) and isinstance(text, str)
+        return super()._encode(
+            unicodedata.normalize("NFC", text) if is_ours else text
+        )  # as learned
 
 
 def as_text(tokenizer: Any, before: list[int], ids: Iterable[int]) -> Iterator[str]:

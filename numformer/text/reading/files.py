@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,12 +49,12 @@ def read_lines(path: Path, encoding: str | None) -> tuple[list[str], str]:
 
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
-    """Running text with plain line feeds, and the file's name and encoding in words."""
+    """Text with plain line feeds and whole accents, and the file's name and encoding in words."""
     with reading(path):
         text, origin = decode(*read_bytes(path), encoding)
         if not text.strip():
             raise InputError("it is empty")
-        return text.replace("\r\n", "\n"), origin
+        return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text)), origin
 
 
 def read_bytes(path: Path) -> tuple[bytes, str]:

@@ -14,10 +14,11 @@ def find_header(rows: list[Cells], chosen: Cells | None) -> int | None:
     """The first row, if it has a usual or chosen name, or a label that no row below it has."""
     first, below = rows[0], rows[1:]
     names = {name.casefold() for name in chosen or () if not name.isdecimal()}
-    for cell, column in zip(first, zip(*below, strict=False), strict=False):
+    for index, cell in enumerate(first):
+        column = [row[index] for row in below if index < len(row)]
         is_name = _TEXT.fullmatch(cell) or _LABEL.fullmatch(cell) or cell.casefold() in names
         is_short = max(map(len, first)) < 30 and not any(map(str.isdecimal, first))
-        if cell not in column and (is_name or is_short and _repeats(list(column))):
+        if cell not in column and (is_name or is_short and column and _repeats(column)):
             return 0
     return None
 
@@ -29,13 +30,14 @@ def choose_columns(rows: list[Cells], names: Cells, chosen: Cells | None) -> lis
     columns = {i: cells for i in range(len(names)) if (cells := [r[i] for r in rows if r[i]])}
     texts = [i for i in columns if _TEXT.fullmatch(names[i]) and not _LABEL.fullmatch(names[i])]
     labels = [i for i in columns if _LABEL.fullmatch(names[i])]
-    if len(columns) == 2 and not (texts or labels):  # the text is the longer
-        return sorted(columns, key=lambda i: -sum(map(len, columns[i])))
     rest = [i for i in columns if i not in texts + labels]
-    labels = labels or [i for i in rest if len(columns) == 2 or _repeats(columns[i])]
-    texts = texts or [
-        i for i in rest if i not in labels and (len(columns) == 2 or " " in "".join(columns[i]))
-    ]
+    if len(columns) == 2:  # the label has fewer different values, or else shorter ones
+        rest.sort(key=lambda i: (len(set(columns[i])), sum(map(len, columns[i]))))
+    labels = labels or (
+        rest[:1] if len(columns) == 2 else [i for i in rest if _repeats(columns[i])]
+    )
+    words = r"\D" if len(columns) == 2 else " "  # mere numbers are more likely ids
+    texts = texts or [i for i in rest if i not in labels and re.search(words, "".join(columns[i]))]
     if len(texts) != 1 or len(labels) != 1:
         shown = (f"{i + 1}: {(names[i] or columns[i][0])[:30]!r}" for i in list(columns)[:12])
         raise InputError(

@@ -10,6 +10,7 @@ import pytest
 import numformer as nf
 from numformer.cli import main
 from numformer.support.errors import InputError
+from numformer.tasks.classification.batches import LabelledTexts
 from numformer.text.reading import read_corpus
 from tests.builders import workbook
 
@@ -110,3 +111,37 @@ def test_labels_that_cannot_be_learned_are_refused(form, command):
     status, said = command("train", "table", "--task", "classify", "--out", "run")
     assert status == 1
     assert "There must be from 2" in said
+
+
+def test_a_label_may_be_longer_than_its_text(tmp_path):
+    rows = [(a + b, "starts with " + a) for a in "ab" for b in "uvwxyz"]
+    (tmp_path / "table").write_text(table("{0},{1}", rows))
+    assert read_corpus(tmp_path / "table", labelled=True).pairs == rows
+
+
+def test_stray_quotes_and_odd_spaces_stay_in_their_texts(tmp_path):
+    odd = [('"Never again', "bad"), ("So\x85 so.", "bad"), ('A 7" cup, "fine"', "good")]
+    rows = [*ROWS[:30], odd[0], *ROWS[30:60], *odd[1:], ('"Fine" it is', "good")]
+    (tmp_path / "table").write_text(table("{0}  \t{1}", rows), encoding="utf-8")
+    assert read_corpus(tmp_path / "table", labelled=True).pairs == rows
+
+
+@pytest.mark.parametrize(
+    "contents, message",
+    [(table("{2},{1}", header="id,label"), "--columns"), ("id,text,label", "no pairs")],
+    ids=["ids alone", "a header alone"],
+)
+def test_a_table_without_texts_is_refused(contents, message, tmp_path):
+    (tmp_path / "table").write_text(contents)
+    with pytest.raises(InputError, match=message):
+        read_corpus(tmp_path / "table", labelled=True)
+
+
+@pytest.mark.parametrize(
+    "labels, message",
+    [("Good. good", "look alike"), ("1 1.0 1 1.0", "look alike"), ("Total", "only one row")],
+)
+def test_doubtful_labels_are_named(labels, message):
+    with pytest.warns(UserWarning, match=message) as caught:
+        LabelledTexts([*ROWS, *(("A text.", label) for label in labels.split())])
+    assert f"`{labels.split()[0]}`" in str(caught[0].message)

@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -137,7 +138,7 @@ def test_adapters_lower_the_loss_are_saved_alone_and_know_their_base(base, comma
         ("translate a --model RUN", "numformer generate --model"),
         ("classify a --model RUN", "numformer generate --model"),
         (f"generate --model {DATA / 'run-v1'}", "numformer translate --model"),
-        ("attention a --model RUN --kind cross --out a.png", "only --kind decoder"),
+        ("attention a --model RUN --kind encoder --out a.png", "only --kind decoder"),
         ("train TEXT --task classify --from RUN --out o", "no regular columns|labels are"),
         ("train TEXT --task generate --lora 2 --out o", "name it with --from"),
         ("train TEXT --from RUN --lora 99 --out o", "above the model's width"),
@@ -164,3 +165,33 @@ def test_without_the_hub_extra_the_message_says_what_to_install(command, monkeyp
     for module in ("huggingface_hub", "safetensors"):
         monkeypatch.setitem(sys.modules, module, None)
     assert 'pip install ".[hub]"' in command("generate", "--model", "owner/model")[1]
+
+
+def test_format_3_files_open_and_their_run_resumes(command):
+    shutil.copytree(DATA / "v3", "stored")
+    assert nf.load("stored/run").generate("one", 20, temperature=0) == " two three, größer 猫"
+    assert nf.load("stored/run").surprise("one two") == pytest.approx((0.18160, 7), abs=1e-4)
+    assert nf.load("stored/adapters.npz").surprise("one two")[0] == pytest.approx(0.32060, abs=1e-4)
+    ((label, chance),) = nf.load("stored/classifier.npz").classify(["cup is awful"])
+    assert (label, chance) == ("bad", pytest.approx(0.99698, abs=1e-4))
+    said = command("train", "stored/verse.txt", "--out", "stored/run", "--resume")[1]
+    assert "Resuming at step 100" in said
+    assert nf.load("stored/run").surprise("one two")[0] == pytest.approx(0.1555, abs=2e-3)
+
+
+def test_line_ends_and_split_accents_change_nothing(base, command):
+    split = unicodedata.normalize("NFD", VERSE)
+    Path("plain").write_bytes(VERSE.encode() * 2)
+    Path("odd").write_bytes(split.replace("\n", "\r").encode() * 2)
+    plain, odd = (
+        command("evaluate", name, "--model", base / "run")[1] for name in ("plain", "odd")
+    )
+    assert odd.replace("odd", "plain") == plain
+    writer = nf.load(base / "run")
+    assert writer.attention(split[:19])[0] == [*VERSE[:18]]
+
+
+@pytest.mark.parametrize("flags, budget", [([], "--steps 3"), (["--epochs", 1], "--epochs 1")])
+def test_only_the_default_budget_ends_at_most_steps(flags, budget, base, command):
+    arguments = ["train", base / "verse.txt", "--task=generate", *SMALL, "--set=most_steps=3"]
+    assert f"Plan: {budget}," in command(*arguments, *flags, "--out", "run")[1]
