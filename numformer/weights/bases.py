@@ -9,8 +9,8 @@ import numpy as np
 from numformer.core import Frozen, Layer, named_weights
 from numformer.layers import Linear
 from numformer.model import add_lora, merge_lora
-from numformer.model.kinds import blank
 from numformer.support.errors import InputError
+from numformer.weights.blank import blank
 
 
 def started_from(base: Any, kind: str, config: Any, seed: int, *, keep_classes: bool) -> Any:

@@ -19,10 +19,11 @@ import numpy as np
 
 from numformer.core import PASSING, Array, Frozen, Layer, Parameter
 from numformer.layers import ScaledDotProductAttention
-from numformer.model.kinds import blank, kind_of
+from numformer.model.kinds import kind_of
 from numformer.support.errors import InputError
 from numformer.support.objects import SEQUENCES, contents, is_holder, reachable
 from numformer.swap import is_library_class
+from numformer.weights.blank import blank
 
 _NO_STATE = [
     (ScaledDotProductAttention, (*PASSING, "weights")),

@@ -22,7 +22,7 @@ import numpy as np
 
 from numformer.core import Array, Frozen, Layer, Parameter, named_weights
 from numformer.model import Transformer, TransformerConfig
-from numformer.model.kinds import KINDS, blank, kind_of
+from numformer.model.kinds import KINDS, kind_of
 from numformer.support.checks import check_shapes
 from numformer.support.errors import InputError
 from numformer.support.files import atomic_write
@@ -32,6 +32,7 @@ from numformer.text.published import PublishedTokenizer
 from numformer.text.tokenizer import RunningTextTokenizer
 from numformer.weights.archive import FORMAT, MAX_HEADER_BYTES, blaming, read_arrays, read_header
 from numformer.weights.bases import adopt_frozen, frozen_hash
+from numformer.weights.blank import blank
 from numformer.weights.changes import Changes, changes_in, from_json, restore, to_json
 
 FILE_NAME = "model.npz"  # within a run folder

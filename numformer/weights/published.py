@@ -11,10 +11,10 @@ import numpy as np
 
 from numformer.core import Array
 from numformer.model import BertConfig
-from numformer.model.kinds import blank
 from numformer.support.errors import InputError, listed, needing_hub
 from numformer.support.memory import check_memory
 from numformer.text.published import PublishedTokenizer
+from numformer.weights.blank import blank
 from numformer.weights.hub import Source
 from numformer.weights.model_file import MAX_LAYERS, Saved
 from numformer.weights.published_configs import config_from

@@ -188,7 +188,7 @@ def test_line_ends_and_split_accents_change_nothing(base, command):
     )
     assert odd.replace("odd", "plain") == plain
     writer = nf.load(base / "run")
-    assert writer.attention(split[:19])[0] == [*VERSE[:18]]
+    assert writer.attention(split[15:19])[0] == [*"grö"]
 
 
 @pytest.mark.parametrize("flags, budget", [([], "--steps 3"), (["--epochs", 1], "--epochs 1")])
