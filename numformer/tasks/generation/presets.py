@@ -45,12 +45,15 @@ PRESETS = {
     ),
     # For a quarter of an hour.
     "small": TextPreset(
-        model=_shape(128, 256, layers=4, heads=2, dropout=0.1),
-        context=256,
+        model=_shape(96, 192, layers=6, heads=2, dropout=0.1),
+        context=128,
         silent_start=True,
         batch_tokens=4096,
-        default_epochs=16,
+        default_epochs=10,
+        learning_rate=0.01,
+        warmup_steps=20,
         weight_decay=0.25,
+        muon_momentum=0.9,
         newton_schulz_steps=3,
     ),
     "tune": TextPreset(learning_rate=1e-4, **_TUNING),
