@@ -154,6 +154,7 @@ def _attention(commands: Commands) -> None:
     )
     parser.add_argument("text", type=_utf8_argument, metavar="TEXT", help="a sentence in quotes")
     parser.add_argument("--out", required=True, metavar="PICTURE", help="a .png, .svg or .pdf")
+    parser.add_argument("--layer", type=_number(int), metavar="N", help="only this one, from 1")
     parser.add_argument(
         "--kind",
         choices=["cross", "encoder", "decoder"],

@@ -3,6 +3,7 @@
 import argparse
 
 from numformer import plots
+from numformer.core import Array
 from numformer.support.errors import InputError
 from numformer.support.files import note
 from numformer.tasks.generation.writer import Writer
@@ -15,7 +16,6 @@ _TITLES = {
     "decoder": "Decoder self-attention: where each written token (row) looked back",
 }
 
-
 _MOST_CELLS = 200_000  # in all of a picture's maps together
 
 
@@ -23,18 +23,28 @@ def run(args: argparse.Namespace) -> int:
     loaded = load_for_command(args.model)
     if isinstance(loaded, TextModel):
         kind = "decoder" if isinstance(loaded, Writer) else "encoder"
-        if args.kind not in ("cross", kind):  # which is the default
+        if args.kind not in ("cross", kind):  # "cross" is the default
             raise InputError(f"{args.model} has only --kind {kind}")
         tokens, weights = loaded.attention(args.text)
+        weights = _chosen(weights, args.layer)
         if len(tokens) > (most := int((_MOST_CELLS / len(weights) / len(weights[0])) ** 0.5)):
-            raise InputError(f"{len(tokens)} tokens are too many to draw; the limit here is {most}")
-        title = "Self-attention: where each token (row) looked"
-        plots.save(plots.attention_grid(weights, tokens, tokens, title=title), args.out)
+            cure = "" if args.layer else ", or more with --layer N"
+            raise InputError(f"{len(tokens)} tokens are too many; the limit here is {most}{cure}")
         note(f"This model has only {kind} self-attention, so that is what is drawn.")
+        labels, title = (tokens, tokens), "Self-attention: where each token (row) looked"
     else:
-        maps, kind = loaded.attention(args.text, args.beam_size), args.kind
-        figure = plots.attention_grid(maps.weights[kind], *maps.labels(kind), title=_TITLES[kind])
-        plots.save(figure, args.out)
+        maps = loaded.attention(args.text, args.beam_size)
+        weights = _chosen(maps.weights[args.kind], args.layer)
+        labels, title = maps.labels(args.kind), _TITLES[args.kind]
+    figure = plots.attention_grid(weights, *labels, title=title, first_layer=args.layer or 1)
+    plots.save(figure, args.out)
+    if not isinstance(loaded, TextModel):
         print(maps.translation)
     note(f"Saved {args.out}")
     return 0
+
+
+def _chosen(layers: list[Array], number: int | None) -> list[Array]:
+    if number and number > len(layers):
+        raise InputError(f"--layer {number} is past the model's {len(layers)} layer(s)")
+    return [layers[number - 1]] if number else layers

@@ -100,7 +100,7 @@ def one_stack(b: Bench, cls: Any, **choices: Any) -> Case:
     sizes: dict[str, Any] = {"d_model": 4, "num_heads": 2, "d_ff": 3, "num_layers": 1}
     sizes |= {"vocab_size": b.sizes.vocab, "max_length": b.sizes.source}
     config = model.BertConfig if is_bert else model.LanguageModelConfig
-    layer = cls(config(**sizes, **choices), b.rng)
+    layer = cls(config(**sizes | choices), b.rng)
     segments = {"segment_ids": b.source_ids % 2} if is_bert else {}
     return case(layer, b.source_ids, hide=b.hide_source, **segments)
 
@@ -116,6 +116,7 @@ def _grouped_query(b: Bench) -> Case:
 
 LLAMA: dict[str, Any] = {"positions": "rotary", "norm": "rms", "activation": "gated_silu"}
 LLAMA |= {"attention_bias": False, "num_groups": 1}
+_TWO_GROUPS = {"num_heads": 4, "num_groups": 2, "head_width": 2, "tie_embeddings": False}
 COMPONENTS: dict[str, Callable[[Bench], Case]] = {
     "identity": lambda b: case(layers.Identity(), b.source),
     "linear": lambda b: case(layers.Linear(b.width, b.sizes.d_ff, rng=b.rng), b.source),
@@ -188,7 +189,7 @@ COMPONENTS: dict[str, Callable[[Bench], Case]] = {
         layers.LoRA(layers.Linear(b.width, b.sizes.d_ff, rng=b.rng), 2, rng=b.rng), b.source
     ),
     "gpt": lambda b: one_stack(b, model.LanguageModel),
-    "llama": lambda b: one_stack(b, model.LanguageModel, **LLAMA, tie_embeddings=False),
+    "llama": lambda b: one_stack(b, model.LanguageModel, **LLAMA | _TWO_GROUPS),
     "bert": lambda b: one_stack(b, model.MaskedModel),
     "classifier": lambda b: one_stack(b, model.Classifier, num_classes=3),
 }

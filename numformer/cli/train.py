@@ -62,7 +62,8 @@ def _task_name(args: argparse.Namespace, folder: RunFolder, resuming: bool) -> s
     if args.task or not args.base:
         return str(args.task or "translate")
     name = by_kind.get(opening.kind_at(args.base), "classify")
-    note(f"Task: {name}, which is what {args.base} is for")
+    if name != "translate":  # which cannot start from a model, and says so
+        note(f"Task: {name}, which is what {args.base} is for")
     return name
 
 

@@ -58,7 +58,9 @@ class Translate(Task):
 
     def __init__(self, args: argparse.Namespace) -> None:
         if args.base or args.lora:
-            raise InputError("--from and --lora are for --task generate and --task classify")
+            raise InputError(
+                "--from and --lora are for --task generate and classify; not for a translator"
+            )
         files, valid = [args.file, args.target_file], args.valid
         if names_multi30k(args):
             note(f"Data: {multi30k.CREDIT}")
@@ -77,6 +79,10 @@ class Translate(Task):
         if too_long := given - len(training.data) - valid:
             note(f"Also skipped: {too_long:,} longer than max_length={limit.max_length} tokens")
         _describe_model(training)
+        if (answers := len({target for _, target in request.pairs})) < min(
+            21, len(request.pairs) / 10
+        ):
+            note(f"There are only {answers:,} different targets. For labels, use --task classify.")
         if is_puzzle(request.pairs):
             cure = "is learned far better with --preset puzzle, or at least --set merges=0"
             how = cure if training.tokenizer.merges else "is read character by character"

@@ -18,7 +18,7 @@ def add_lora(model: Any, rank: int, *, rng: Seed = None) -> None:
     """
     config = getattr(model, "config", None)
     if not isinstance(config, LanguageModelConfig) or hasattr(model, "transform"):
-        raise ValueError("LoRA is for a LanguageModel or a Classifier")
+        raise ValueError("LoRA is for a LanguageModel or a Classifier, such as `loaded.model`")
     if config.lora_rank:
         raise ValueError("this model has adapters already; merge_lora(model) folds them in")
     config = replace(config, lora_rank=rank)

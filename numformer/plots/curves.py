@@ -31,7 +31,7 @@ def loss_curve(
     if validation:
         points = list(validation), list(validation.values())
         ax.plot(*points, "o--", color=VERMILION, markersize=4, label="validation")
-    ax.set(xlabel="step", ylabel="loss per token")
+    ax.set(xlabel="step", ylabel="loss")
     ax.locator_params(axis="x", integer=True)
     ax.grid(alpha=0.3)
     ax.legend()

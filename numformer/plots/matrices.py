@@ -76,6 +76,7 @@ def attention_grid(
     key_tokens: Sequence[str] | None = None,
     *,
     title: str = "",
+    first_layer: int = 1,
     ax: Array | None = None,
 ) -> Figure:
     """One (H, Q, K) array for each layer, drawn with a row per layer and a column per head.
@@ -88,11 +89,12 @@ def attention_grid(
             "pick one sentence of a batch with [weights[0] for weights in layers]"
         )
     heads, queries, keys = np.shape(layers[0])
+    labelled = range(len(layers) - 1, -1, -6)  # the rows with labels below, so that none is far
     if ax is None:
         width, height = (min(max(0.19 * n, 1.3), _MAX_PANEL_INCHES) for n in (keys, queries))
         new = new_figure(
             max(heads * (width + 0.1) + 1.3 + _room_for(query_tokens), 0.11 * len(title)),
-            len(layers) * (height + 0.35) + 0.7 + _room_for(key_tokens),
+            len(layers) * (height + 0.35) + 0.7 + len(labelled) * _room_for(key_tokens),
         )
         ax = new.subplots(len(layers), heads, squeeze=False)
     panels = np.reshape(ax, (len(layers), heads))
@@ -102,10 +104,11 @@ def attention_grid(
         warnings.filterwarnings("ignore", "no installed font")  # the line above has said so, once
         for (layer, head), panel in np.ndenumerate(panels):
             attention(layers[layer][head], query_tokens, key_tokens, ax=panel)
-            panel.set_title(f"layer {layer + 1}, head {head + 1}", fontsize=10)
-            panel.tick_params(labelleft=head == 0, labelbottom=layer == len(layers) - 1)
+            panel.set_title(f"layer {first_layer + layer}, head {head + 1}", fontsize=10)
+            panel.tick_params(labelleft=head == 0, labelbottom=layer in labelled)
     figure: Figure = panels[0, 0].figure
-    figure.colorbar(panels[0, 0].images[0], ax=panels, shrink=0.6, label="attention weight")
+    shrink = min(0.6, 3 / len(layers))
+    figure.colorbar(panels[0, 0].images[0], ax=panels, shrink=shrink, label="attention weight")
     if title:
         figure.suptitle(title, **style)
     return figure
@@ -141,7 +144,7 @@ def _labels(tokens: Sequence[str] | None, size: int) -> list[str]:
         return []
     if len(tokens) != size:
         raise ValueError(f"{len(tokens)} tokens cannot label an axis of size {size}")
-    return [str(token).strip() or "\u2423" for token in tokens]  # a visible space
+    return [str(token).replace("\n", "\\n").strip() or "\u2423" for token in tokens]  # made visible
 
 
 def _room_for(tokens: Sequence[str] | None) -> float:

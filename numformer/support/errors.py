@@ -15,7 +15,8 @@ def needing_hub() -> Iterator[None]:
         yield
     except ImportError as error:
         raise InputError(
-            f"published models need numformer's `hub` extra, and {error.name or error} is missing. "
+            f"published models need numformer's `hub` extra, and {error.name or error} is missing, "
+            "or of a version that does not fit. "
             'In the folder that you installed numformer from, run: pip install ".[hub]"'
         ) from None
 

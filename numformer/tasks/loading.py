@@ -59,7 +59,7 @@ def for_its_task(saved: model_file.Saved) -> Any:
     if kind == "translator":
         return Translator(saved.model, saved.tokenizer, longest_target=saved.longest_target)
     cls = {"language model": Writer, "classifier": Labeller}.get(kind, TextModel)
-    return cls(saved.model, saved.tokenizer, saved.labels, saved.base)
+    return cls(saved.model, saved.tokenizer, saved.labels, saved.base, saved.base_hash)
 
 
 def load_for_command(name: str | None, *kinds: str) -> Any:

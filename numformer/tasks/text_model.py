@@ -24,6 +24,7 @@ class TextModel:
     tokenizer: Any
     labels: list[str] | None = None
     base: str | None = None
+    base_hash: str | None = None
 
     def attention(self, text: str) -> tuple[list[str], list[Array]]:
         """The tokens of `text`, and for each layer its (H, Q, K) attention weights."""
@@ -41,8 +42,9 @@ class TextModel:
         return self.tokenizer.pieces(ids), [weights[0] for weights in maps.values()]
 
     def save(self, path: str | PathLike[str], *, float16: bool = False) -> None:
-        """Write one file that `load` reads. With a `base`, it holds only the adapters."""
-        contents = model_file.Saved(self.model, self.tokenizer, labels=self.labels, base=self.base)
+        """Write one file that `load` reads. Frozen weights that `base` has are left out."""
+        base: Any = {"base": self.base, "base_hash": self.base_hash}
+        contents = model_file.Saved(self.model, self.tokenizer, labels=self.labels, **base)
         model_file.write(Path(path), contents, float16=float16)
 
     def _encode(self, text: str) -> list[int]:

@@ -8,6 +8,7 @@ from numformer.model import BertConfig
 from numformer.model.kinds import KINDS, kind_of
 from numformer.support.checks import check_sizes
 from numformer.support.errors import InputError
+from numformer.support.files import note
 from numformer.support.memory import check_memory
 from numformer.training.budget import Budget
 from numformer.training.folder import RunFolder
@@ -141,7 +142,8 @@ def _from_a_base(request: Request, seed: int) -> tuple[str, TextPreset, model_fi
     was = base.model.config
     dropouts = {n: rate for n, rate in vars(was).items() if "dropout" in n} | dict(recipe.model)
     recipe = replace(recipe, model=dropouts, context=min(recipe.context, was.max_length))
-    if unused := request.settings.keys() & {"merges", "embedding_start", "silent_start"}:
+    of_new = {*vars(was), "merges", "embedding_start", "silent_start"} - dropouts.keys()
+    if unused := request.settings.keys() & of_new:
         raise InputError(f"{unused.pop()} is a setting of a new model, and not for --from")
     recipe = recipe.changed(**request.settings)
     if recipe.context > was.max_length:
@@ -152,6 +154,8 @@ def _from_a_base(request: Request, seed: int) -> tuple[str, TextPreset, model_fi
     frozen = replace(config, lora_rank=None).num_matrix_weights if request.lora_rank else 0
     _check_room(config, recipe, config.num_matrix_weights - frozen)
     same = material.labels is not None and base.labels == material.labels
+    if base.labels:
+        note(f"Head: {'kept, as the labels are the same' if same else 'new, as the labels differ'}")
     model = started_from(base.model, material.kind, config, seed, keep_classes=same)
     source = opening.lasting_name(name) if request.lora_rank else None
     return (

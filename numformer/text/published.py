@@ -10,7 +10,7 @@ class PublishedTokenizer:
 
     def __init__(self, definition: str, start_id: int | None, end_ids: Sequence[int]) -> None:
         with needing_hub():
-            from tokenizers import Tokenizer
+            from tokenizers import Tokenizer, implementations  # noqa: F401  (gone in version 1)
 
         self.definition, self.start_id, self.end_ids = definition, start_id, list(end_ids)
         self._tokenizer = Tokenizer.from_str(definition)

@@ -28,7 +28,7 @@ class RunFolder:
         """Make the folder, and be its one writer. The system lifts the lock if the process dies."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.path / ".lock", timeout=0)
+        lock, is_new = FileLock(self.path / ".lock", timeout=0), not self.path.exists()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.path).close()
@@ -48,6 +48,9 @@ class RunFolder:
             with suppress(OSError):  # on Windows, releasing removes it
                 os.unlink(lock.lock_file)
             lock.release()
+            if is_new:
+                with suppress(OSError):  # unless the run was refused, it is not empty
+                    self.path.rmdir()
 
     def check_unused(self) -> None:
         for file in self.files:

@@ -14,7 +14,7 @@ import os
 import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,7 @@ class Saved:
     threads: int = 0  # that the run has had; likewise
     labels: list[str] | None = None  # of a classifier
     base: str | None = None  # a hub name or a path, where the frozen weights are to be found
+    base_hash: str | None = None  # of those weights, as they were when the file was read
     is_altered: bool = False  # it was read with settings that its config does not give
 
 
@@ -67,6 +68,8 @@ def write(path: Path, saved: Saved, *, float16: bool = False) -> None:
         check_size(model.config)
     is_new = kind not in (None, "translator") or Frozen in map(type, weights.values())
     base = saved.base and model.config.lora_rank and _base_entry(saved.base, path, model)
+    if base and saved.base_hash not in (None, base["hash"]):
+        base = None  # the frozen weights are no longer those of the base, so they are saved too
     if base:
         weights = dict(model.named_parameters())
     if sum(weight.value.size for weight in weights.values()) > MAX_PARAMETERS:
@@ -119,6 +122,14 @@ def _base_entry(name: str, file: Path, model: Layer) -> dict[str, Any]:
     return {"name": name, "paths": paths[::-1], "hash": frozen_hash(model)}
 
 
+def _find_base(entry: dict[str, Any], file: Path, needed: bool) -> str:
+    paths = [os.path.abspath(file.resolve().parent / path) for path in entry["paths"]]
+    if needed and paths and not any(map(os.path.exists, paths)):
+        places = " or at ".join(dict.fromkeys(paths))
+        raise InputError(f"it holds only adapters, and needs their base: put that at {places}")
+    return next(filter(os.path.exists, paths), str(entry["name"]))
+
+
 def read(
     path: Path,
     model: Layer | None = None,
@@ -134,8 +145,7 @@ def read(
         header = read_header(archive)
         changes, tokenizer, base = _read_changes(archive, header), _read_tokenizer(header), None
         if header.get("base"):
-            paths = (os.path.abspath(path.resolve().parent / p) for p in header["base"]["paths"])
-            base = next(filter(os.path.exists, paths), header["base"]["name"])
+            base = _find_base(header["base"], path, needed=model is None)
         if model is None:
             model, weights = _stock_model(archive, header, changes, tokenizer, base, open_base)
             assign_state = restore(model, changes) if changes and changes.state else None
@@ -143,17 +153,25 @@ def read(
             _check_config(model, header["config"] or {})
             assign_state = restore(model, changes) if changes else None
             weights = _read_weights(archive, 8 * MAX_PARAMETERS)
-        if base and frozen_hash(model) != header["base"]["hash"]:
+        base_hash = header["base"]["hash"] if base else None
+        if base and frozen_hash(model) != base_hash:
             raise InputError(f"its adapters were trained on other weights than {base} has now")
         run_bytes = 16 * sum(array.size for array in weights.values()) + MAX_HISTORY_BYTES
         run_arrays = read_arrays(archive, "run/", run_bytes) if with_run else {}
         _load_weights(dict(model.named_parameters() if base else named_weights(model)), weights)
         if assign_state:
             assign_state()
-        counts = {name: int(header.get(name, 0)) for name in ("longest_target", "threads")}
-        saved = Saved(model, tokenizer, header.get("run"), run_arrays, base=base, **counts)  # type: ignore[arg-type]
-        return replace(
-            saved, labels=header.get("labels"), is_altered=bool(changes and changes.state)
+        return Saved(
+            model,
+            tokenizer,
+            header.get("run"),
+            run_arrays,
+            longest_target=int(header.get("longest_target", 0)),
+            threads=int(header.get("threads", 0)),
+            labels=header.get("labels"),
+            base=base,
+            base_hash=base_hash,
+            is_altered=bool(changes and changes.state),
         )
 
 

@@ -96,10 +96,8 @@ class _Tensors:
         self.places: dict[str, tuple[Path, str]] = {}
         for name in names:
             if not (path := source.path(name)):
-                raise InputError(
-                    f"it has no {name}. Only safetensors are read: a .bin or .pt file is a pickle, "
-                    "which can run code"
-                )
+                why = ". Only safetensors are read: a .bin or .pt is a pickle, which can run code"
+                raise InputError(f"it has no {name}{why * (name == 'model.safetensors')}")
             with safe_open(path, "numpy") as file:
                 self.places |= {plain(key): (path, key) for key in file.keys()}  # noqa: SIM118
 

@@ -1,6 +1,7 @@
 """Published checkpoints, as the transformers library writes them: small random ones."""
 
 import json
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ import numformer as nf
 from numformer.decoding.reader import Reader
 from numformer.model.kinds import kind_of
 from numformer.support.errors import InputError
+from numformer.text.published import PublishedTokenizer
 from numformer.weights.published_names import our_layout, plain, their_name
 
 pytestmark = pytest.mark.extras
@@ -295,3 +297,10 @@ def test_a_published_tokenizer_never_gives_half_a_character(command, tmp_path):
     writer = nf.load(folder)
     writer.save("copy.npz")
     assert nf.load("copy.npz").generate("犬", seed=1) == writer.generate("犬", seed=1) != ""
+
+
+def test_a_tokenizers_library_that_does_not_fit_is_named(monkeypatch):
+    monkeypatch.delattr("tokenizers.implementations")
+    monkeypatch.setitem(sys.modules, "tokenizers.implementations", None)
+    with pytest.raises(InputError, match="version that does not fit"):
+        PublishedTokenizer("{}", None, [])

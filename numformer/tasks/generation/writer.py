@@ -11,6 +11,7 @@ from numformer.core import Seed
 from numformer.decoding.reader import Reader
 from numformer.decoding.sampling import Sampler, continuation
 from numformer.layers import CrossEntropy
+from numformer.support.checks import check_sizes
 from numformer.support.errors import InputError
 from numformer.tasks.generation.batches import Windows, ids_of, start_id
 from numformer.tasks.text_model import TextModel, warn_of_long
@@ -39,6 +40,7 @@ class Writer(TextModel):
         cache: bool = True,
     ) -> Iterator[str]:
         """The same in pieces, as it is written. It ends after `tokens`, or at an end token."""
+        check_sizes(tokens=tokens or 1)
         ids = self._encode(prompt) or [start_id(self.tokenizer)]
         if len(ids) > (limit := self.model.config.max_length):
             warn_of_long("the prompt", len(ids), f"the last {limit:,}")

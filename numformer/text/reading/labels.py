@@ -1,6 +1,7 @@
 """In a table of texts and labels: which row is the header, and which two columns they are."""
 
 import re
+from warnings import warn
 
 from numformer.support.errors import InputError
 from numformer.text.reading import header
@@ -8,18 +9,23 @@ from numformer.text.reading.header import Cells
 
 _TEXT = re.compile(r"(?i)(\w+[ _.])?(text|sentence|review|comment|message|tweet|content|body)s?")
 _LABEL = re.compile(r"(?i)(\w+[ _.])?(label|class|category|sentiment|target|topic|intent|tag)s?")
+_NAME = re.compile(r"(?!\d+$)[\w:()-]{0,25}( [\w()-]{1,25})?")  # at most two words
 
 
 def find_header(rows: list[Cells], chosen: Cells | None) -> int | None:
-    """The first row, if it has a usual or chosen name, or a label that no row below it has."""
-    first, below = rows[0], rows[1:]
+    """The first row, if none of its cells comes again below, and it looks like names."""
+    first, below = rows[0], [row for row in rows if row != rows[0]]  # files may have been joined
+    columns = [[row[i] for row in below if i < len(row)] for i in range(len(first))]
     names = {name.casefold() for name in chosen or () if not name.isdecimal()}
-    for index, cell in enumerate(first):
-        column = [row[index] for row in below if index < len(row)]
-        is_name = _TEXT.fullmatch(cell) or _LABEL.fullmatch(cell) or cell.casefold() in names
-        is_short = max(map(len, first)) < 30 and not any(map(str.isdecimal, first))
-        if cell not in column and (is_name or is_short and column and _repeats(column)):
-            return 0
+    if any(cell.casefold() in names for cell in first):
+        return 0
+    if any(cell and cell in column for cell, column in zip(first, columns, strict=True)):
+        return None
+    if any(_TEXT.fullmatch(cell) or _LABEL.fullmatch(cell) for cell in first):
+        return 0
+    if all(map(_NAME.fullmatch, first)) and any(column and _repeats(column) for column in columns):
+        warn(f"{first} is taken for a header; --header no makes it a row", stacklevel=2)
+        return 0
     return None
 
 

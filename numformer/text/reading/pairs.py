@@ -119,7 +119,10 @@ def _from_table(
     if not table.regular:
         other = "its labels'" if labelled else "the other language's"
         cure = f"give {other} file after it, or name its --separator"
-        raise InputError(f"it has no regular columns, and is not JSON: {cure}; {_QUOTES}")
+        raise InputError(
+            f"it has no regular columns, and is not JSON: {cure}; {_QUOTES}. Plain text is for a "
+            "language model: train --task generate"
+        )
     read, rows = Reading(table.origin), []
     for line, cells in table.rows:
         rows.append((line, cells)) if any(map(str.strip, cells)) else read.skip(line, "blank")

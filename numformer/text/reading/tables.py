@@ -51,10 +51,14 @@ def read_table(path: Path, encoding: str | None = None, separator: str | None = 
         quoted = '"' in text and _is_quoted_tsv(text, rows)
         return Table(_csv_rows(text, mark) if quoted else rows, origin + " with quoting" * quoted)
     rows = _csv_rows(text, mark, strict=regular)
+    texts = {n: "\n".join(lines[n - 1 : n + "".join(cells).count("\n")]) for n, cells in rows}
+    if spans := {n: text.count("\n") + 1 for n, text in texts.items() if "\n" in text}:
+        at = max(spans, key=spans.__getitem__)  # two stray quotes can make one cell of many rows
+        origin += f", {len(spans):,} row(s) of several lines (up to {spans[at]:,}, at line {at})"
     # A sentence's own comma has a space after it, and pushes the rest of the row to the right. That
     # is certain where it fills a last column that some rows leave blank or out.
     width, gap, bare = usual_width(rows), f"{mark} ", re.compile(rf"[{mark}][^ ]")
-    spaced = {n for n, _ in rows if gap in lines[n - 1] and gap in _QUOTED.sub("_", lines[n - 1])}
+    spaced = {n for n, text in texts.items() if gap in text and gap in _QUOTED.sub("_", text)}
     uneven = any(len(cells) > 1 and (len(cells) != width or not cells[-1]) for _, cells in rows)
     pushed = ((n, len(cells)) for n, cells in rows if uneven and any(cells[max(width - 1, 2) :]))
     cut = {n for n, size in pushed if size > width or (n in spaced and bare.search(lines[n - 1]))}

@@ -145,3 +145,22 @@ def test_doubtful_labels_are_named(labels, message):
     with pytest.warns(UserWarning, match=message) as caught:
         LabelledTexts([*ROWS, *(("A text.", label) for label in labels.split())])
     assert f"`{labels.split()[0]}`" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("first", [("The cup is so-so.", "rare"), ("Great review", "good")])
+def test_a_first_row_is_no_header_for_a_rare_label_or_a_lucky_word(first, tmp_path):
+    (tmp_path / "table").write_text(table("{0},{1}", [first, *ROWS]))
+    assert read_corpus(tmp_path / "table", labelled=True).pairs == [first, *ROWS]
+
+
+def test_the_header_of_two_joined_files_is_no_class(tmp_path):
+    (tmp_path / "table").write_text((table("{0},{1}", header="text,label") + "\n") * 2)
+    assert read_corpus(tmp_path / "table", labelled=True).pairs == ROWS * 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_cell_of_several_lines_is_counted(tmp_path):
+    rows = [*ROWS[:4], ('"Odd, that', "bad"), *ROWS[4:9], ('The end"', "bad"), *ROWS[9:]]
+    (tmp_path / "table").write_text(table("{1},{0}", rows))
+    origin = read_corpus(tmp_path / "table", labelled=True).origin
+    assert "1 row(s) of several lines (up to 7, at line 5)" in origin

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import numformer as nf
 from numformer.cli import main
-from numformer.model import merge_lora
+from numformer.model import add_lora, merge_lora
 from numformer.tasks.generation.batches import Windows, ids_of
 from numformer.training.run import Run
 from tests.builders import DATA, weights_of
@@ -144,7 +144,7 @@ def test_adapters_lower_the_loss_are_saved_alone_and_know_their_base(base, comma
         ("train TEXT --from RUN --lora 99 --out o", "above the model's width"),
         ("train TEXT --from RUN --preset small --out o", "--preset is for a new model"),
         ("train TEXT --from RUN --set context=99 --out o", "more than this model's 16"),
-        ("train TEXT --from RUN --set d_model=8 --out o", "no setting 'd_model'"),
+        ("train TEXT --from RUN --set d_model=8 --out o", "d_model is a setting of a new model"),
         ("train TEXT --from RUN --out RUN --overwrite", "would replace the model"),
         (f"train TEXT --from {DATA / 'run-v1'} --out o", "are for --task generate"),
         ("train TEXT --task generate --preset base --out o", "presets laptop and small"),
@@ -195,3 +195,25 @@ def test_line_ends_and_split_accents_change_nothing(base, command):
 def test_only_the_default_budget_ends_at_most_steps(flags, budget, base, command):
     arguments = ["train", base / "verse.txt", "--task=generate", *SMALL, "--set=most_steps=3"]
     assert f"Plan: {budget}," in command(*arguments, *flags, "--out", "run")[1]
+
+
+def test_a_second_round_of_adapters_is_saved_with_the_weights_under_it(tmp_path):
+    writer = nf.load(DATA / "v3" / "adapters.npz")
+    writer.save(tmp_path / "same.npz")
+    assert nf.load(tmp_path / "same.npz").base
+    merge_lora(writer.model)
+    add_lora(writer.model, 2, rng=0)
+    writer.save(tmp_path / "second.npz")
+    assert nf.load(tmp_path / "second.npz").surprise("one two") == writer.surprise("one two")
+
+
+def test_one_layer_can_be_drawn_under_its_own_number(command):
+    assert command("attention", "A dog.", "--layer", 2, "--out", "a.svg")[0] == 0
+    assert set(re.findall(r"layer (\d), head", Path("a.svg").read_text(encoding="utf-8"))) == {"2"}
+    assert "past the model's" in command("attention", "A dog.", "--layer", 9, "--out", "a.svg")[1]
+
+
+def test_a_forgotten_task_is_suggested_and_leaves_no_folder(command):
+    Path("book").write_text("It was a dark night\nand the wind, they say, blew.\nThe end\n" * 9)
+    assert "--task generate" in command("train", "book", "--out", "run")[1]
+    assert not Path("run").exists()
