@@ -41,6 +41,11 @@ class Bench:
         self.hide_source = layers.padding_mask(self.source_ids)
         self.hide_future = layers.look_ahead_mask(sizes.target)
 
+    def narrowed(self, **changes: int) -> "Bench":
+        """For a stack of layers that are each checked at full width: what is left is its wiring."""
+        head_width, target = min(self.sizes.head_width, 2), min(self.sizes.target, 3)
+        return Bench(replace(self.sizes, head_width=head_width, target=target, **changes), self.rng)
+
     def normal(self, *shape: int) -> Array:
         return self.rng.standard_normal(shape)
 
@@ -88,6 +93,14 @@ def _add_norm(b: Bench, arrangement: type[layers.PostNorm | layers.PreNorm]) -> 
 
 def _decoding(b: Bench, layer: Layer) -> Case:
     return case(layer, b.target, b.source, hide=b.hide_future, hide_memory=b.hide_source)
+
+
+def _encoder(b: Bench) -> Case:
+    return case(model.Encoder(b.config(norm="pre"), rng=b.rng), b.source, hide=b.hide_source)
+
+
+def _decoder(b: Bench) -> Case:
+    return _decoding(b, model.Decoder(b.config(), rng=b.rng))
 
 
 def whole_model(b: Bench, **choices: Any) -> Case:
@@ -161,15 +174,10 @@ COMPONENTS: dict[str, Callable[[Bench], Case]] = {
         model.EncoderLayer(b.config(), rng=b.rng), b.source, hide=b.hide_source
     ),
     "decoder-layer": lambda b: _decoding(b, model.DecoderLayer(b.config(), rng=b.rng)),
-    "encoder": lambda b: case(
-        model.Encoder(b.config(norm="pre"), rng=b.rng), b.source, hide=b.hide_source
-    ),
-    "decoder": lambda b: _decoding(b, model.Decoder(b.config(), rng=b.rng)),
+    "encoder": lambda b: _encoder(b.narrowed()),
+    "decoder": lambda b: _decoder(b.narrowed()),
     "transformer": lambda b: whole_model(
-        Bench(replace(b.sizes, depth=1), b.rng),
-        norm="pre",
-        tie_embeddings=True,
-        positions="learned",
+        b.narrowed(depth=1), norm="pre", tie_embeddings=True, positions="learned"
     ),
     "gelu": lambda b: case(layers.GELU(), b.source),
     "tanh-gelu": lambda b: case(layers.TanhGELU(), b.source),
