@@ -149,7 +149,11 @@ class Pairing:
     def _was_never_filled(self, tensor: Tensor, name: str) -> bool:
         value, link = self.offers.get(name), self._link(tensor, name)
         is_blank = value is None or (is_float(value) and not np.any(value))
-        is_linked = link == NAMED_FOR or (link and tensor.value.ndim and self._fits(tensor, name))
+        # `grads.b` is meant for a gradient. `key.b` is another layer's bias, though it is 0 too.
+        is_meant = link and re.search(rf"\b{_AFFIX}\b|grad|deriv", name.lower())
+        is_linked = link == NAMED_FOR or (
+            is_meant and tensor.value.ndim and self._fits(tensor, name)
+        )
         return bool(
             tensor.is_weight and is_blank and is_linked and name not in self.replay.plan.weights
         )

@@ -311,6 +311,16 @@ def test_a_gradient_that_is_never_filled_in_fails(blank):
     assert [row.name for row in report.rows if not row.passed] == ["b"]
 
 
+@pytest.mark.parametrize(
+    "other, is_gradient", [("grads", True), ("derivatives", True), ("key", False), ("m", False)]
+)
+def test_zeros_under_the_same_key_are_a_gradient_only_if_they_are_called_so(other, is_gradient):
+    held = {"query": {"b": B.copy()}, other: {"b": np.zeros(5)}}
+    report = gradients(thing(lambda me, x: x + me.query["b"], lambda me, d: d, **held), Y)
+    assert report.passed != is_gradient
+    assert ("Unchecked: `query.b`" in str(report)) != is_gradient
+
+
 @pytest.mark.parametrize("total", [lambda e: e, np.sum, lambda e: e.sum(1)])
 def test_a_returned_gradient_of_the_wrong_shape_is_not_left_unchecked(total):
     def loss(x, y, w, b):
