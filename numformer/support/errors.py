@@ -9,14 +9,14 @@ class InputError(ValueError):
 
 
 @contextmanager
-def needing_hub() -> Iterator[None]:
+def needing_hub(preface: str = "") -> Iterator[None]:
     """Around the import of a library that only published models need."""
     try:
         yield
     except ImportError as error:
         raise InputError(
-            f"published models need numformer's `hub` extra, and {error.name or error} is missing, "
-            "or of a version that does not fit. "
+            f"{preface}published models need numformer's `hub` extra, and {error.name or error} is "
+            "missing, or of a version that does not fit. "
             'In the folder that you installed numformer from, run: pip install ".[hub]"'
         ) from None
 

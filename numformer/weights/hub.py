@@ -26,7 +26,7 @@ class Source:
             raise InputError(f"it names the file {file!r}, which is outside its folder")
         if self.is_folder:
             return path if (path := Path(self.name, file)).is_file() else None
-        with needing_hub():
+        with needing_hub(f"there is no model at {self.name}. If that is a name on the hub: "):
             from huggingface_hub import hf_hub_download, try_to_load_from_cache
         try:
             known = try_to_load_from_cache(self.name, file) or hf_hub_download(self.name, file)

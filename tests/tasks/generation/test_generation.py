@@ -164,7 +164,8 @@ def test_a_mistake_is_named(arguments, message, base, command):
 def test_without_the_hub_extra_the_message_says_what_to_install(command, monkeypatch):
     for module in ("huggingface_hub", "safetensors"):
         monkeypatch.setitem(sys.modules, module, None)
-    assert 'pip install ".[hub]"' in command("generate", "--model", "owner/model")[1]
+    said = command("generate", "--model", "runs/mistyped")[1]  # or an owner and a model
+    assert "no model at runs/mistyped" in said and 'pip install ".[hub]"' in said
 
 
 def test_format_3_files_open_and_their_run_resumes(command):
