@@ -7,7 +7,7 @@ gradients that were swapped by mistake would be swapped back here, and pass.
 
 import re
 from collections.abc import Callable
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,8 @@ class Pairing:
 
     def _misfit(self, tensor: Tensor, name: str) -> tuple[int, bool, float]:
         """Neighbours come first: `layers.0.dW` goes with `layers.0.W`, whatever it holds."""
-        shared = commonprefix([tensor.name, name]).count(".")
+        holders = zip(tensor.name.split(".")[:-1], name.split(".")[:-1], strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], holders)))
         unlikeness = self.slopes.unlikeness(tensor, self.offers.get(name))
         return -shared, not self._fits(tensor, name), unlikeness
 
