@@ -150,14 +150,20 @@ class Pairing:
     def _was_never_filled(self, tensor: Tensor, name: str) -> bool:
         value, link = self.offers.get(name), self._link(tensor, name)
         is_blank = value is None or (is_float(value) and not np.any(value))
-        # `grads.b` is meant for a gradient. `key.b` is another layer's bias, though it is 0 too.
-        is_meant = link and re.search(rf"\b{_AFFIX}\b|grad|deriv", name.lower())
-        is_linked = link == NAMED_FOR or (
-            is_meant and tensor.value.ndim and self._fits(tensor, name)
-        )
+        is_twin = link and tensor.value.ndim and self._fits(tensor, name)
+        is_linked = link == NAMED_FOR or (is_twin and self._is_among_gradients(tensor, name))
         return bool(
             tensor.is_weight and is_blank and is_linked and name not in self.replay.plan.weights
         )
+
+    def _is_among_gradients(self, tensor: Tensor, name: str) -> bool:
+        """As `grads.b` is, or `updates.b` beside an `updates.W` that was found to be one.
+
+        `key.b` is only another layer's bias, though it may be 0 too.
+        """
+        found = [(_holder(weight), _holder(source)) for weight, source in self.sources.items()]
+        is_called_so = re.search(rf"\b{_AFFIX}\b|grad|deriv", name.lower())
+        return bool(is_called_so) or (_holder(tensor.name), _holder(name)) in found
 
     def _may_learn(self, tensor: Tensor) -> bool:
         """Masks and one-hot labels come last. So do numbers, where a metric may be returned."""
@@ -185,6 +191,10 @@ class Pairing:
     def _is_of_a_cache(self, offer: str) -> bool:
         """As `dZ` is, if forward keeps a `Z`."""
         return any(link(n, offer) == NAMED_FOR for n in self.offers if n not in self.written)
+
+
+def _holder(path: str) -> str:
+    return path.rpartition(".")[0]
 
 
 def link(name: str, offer: str) -> int:

@@ -314,11 +314,26 @@ def test_a_gradient_that_is_never_filled_in_fails(blank):
 @pytest.mark.parametrize(
     "other, is_gradient", [("grads", True), ("derivatives", True), ("key", False), ("m", False)]
 )
-def test_zeros_under_the_same_key_are_a_gradient_only_if_they_are_called_so(other, is_gradient):
+def test_zeros_under_the_same_key_are_a_gradient_if_they_are_called_so(other, is_gradient):
     held = {"query": {"b": B.copy()}, other: {"b": np.zeros(5)}}
     report = gradients(thing(lambda me, x: x + me.query["b"], lambda me, d: d, **held), Y)
     assert report.passed != is_gradient
     assert ("Unchecked: `query.b`" in str(report)) != is_gradient
+
+
+@pytest.mark.parametrize("store", ["deltas", "updates", "pendientes"])
+def test_zeros_beside_a_gradient_are_one_whatever_they_are_called(store):
+    def forward(me, x):
+        me.x = x
+        return x @ me.weights["W"] + me.weights["b"]
+
+    def backward(me, d):
+        getattr(me, store)["W"] = me.x.T @ d
+        return d @ me.weights["W"].T
+
+    held = {"weights": {"W": W.copy(), "b": B.copy()}, store: {"W": 0 * W, "b": 0 * B}}
+    report = gradients(thing(forward, backward, **held), X)
+    assert [row.name for row in report.rows if not row.passed] == ["weights.b"]
 
 
 @pytest.mark.parametrize("total", [lambda e: e, np.sum, lambda e: e.sum(1)])
