@@ -2,7 +2,7 @@
 
 %%exercise NAME   checks the cell as that exercise, and keeps it in the folder notebook-work
 %numformer ...    runs any command, such as `%numformer exercises hint linear`
-%%needs WHAT      runs the cell only if a module, or a published model's weights, are here
+%%needs WHAT      runs the cell only if that module, file or published model is here
 """
 
 import shlex
@@ -30,6 +30,7 @@ def load_ipython_extension(shell: Any) -> None:
             exec(compile(cell, shell.compile.cache(cell), "exec"), shell.user_ns)
         else:
             cure = "set DOWNLOAD = True in the first cell" if is_model(needed) else "install it"
+            cure = "follow the steps above" if is_file(needed) else cure
             print(f"Skipped: this cell needs {needed}. To run it, {cure}.")
 
     shell.register_magic_function(needs, "cell")
@@ -68,16 +69,21 @@ def numformer(line: str) -> None:
         main(shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line))
 
 
+def is_file(needed: str) -> bool:
+    return needed.startswith("./")
+
+
 def is_model(needed: str) -> bool:
-    return "/" in needed
+    return "/" in needed and not is_file(needed)
 
 
 def is_here(needed: str) -> bool:
-    """Is this module installed; or this published model, such as owner/name, downloaded?"""
+    """A module; a ./file; or a published owner/name, downloaded or in a folder of that name."""
     if not is_model(needed):
-        return bool(find_spec(needed))
+        return Path(needed).exists() if is_file(needed) else bool(find_spec(needed))
     if not all(map(find_spec, ["huggingface_hub", "ml_dtypes", "safetensors", "tokenizers"])):
         return False
     from huggingface_hub import try_to_load_from_cache
 
-    return isinstance(try_to_load_from_cache(needed, "model.safetensors"), str)
+    is_cached = isinstance(try_to_load_from_cache(needed, "model.safetensors"), str)
+    return is_cached or Path(needed).is_dir()

@@ -59,7 +59,7 @@ _HOW_TO = (
 _FOR_A_NOTEBOOK = {
     r"\s?\(?\[[Tt]he exercise guide\]\(\S+\)\s+(shows|has)[^.)]*(\)|\. ?)": "",
     r'`pip install "\.\[hub\]"`': "`DOWNLOAD = True` in the first cell",
-    r"(?m)(?<=`)(?=numformer (exercises|attention) )|^(?=numformer exercises )": "%",
+    r"(?m)(?<=`)(?=numformer (exercises|attention) )|^(?=numformer (exercises|train) )": "%",
 }
 
 
