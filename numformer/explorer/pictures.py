@@ -41,7 +41,7 @@ class Picture:
     axes: list[Axis | None]
     gradient: Array | None = None
     right: Array | None = None  # the true gradient, where a mistake has spoiled this one
-    verdict: str = ""  # how it is spoiled
+    verdict: tuple[str, ...] | None = None  # how it is spoiled: a label, and what fills its {0}
     told: dict[str, Any] = field(default_factory=dict)  # what the page gets, once it is packed
 
     def pack(self, crop: Crop, block: "_Block") -> None:

@@ -217,20 +217,20 @@ def _judged(picture: Picture, gradient: Any, right: Any) -> Picture:
     return picture
 
 
-def _verdict(gradient: Any, right: Array) -> str:
+def _verdict(gradient: Any, right: Array) -> tuple[str, ...] | None:
     if not isinstance(gradient, np.ndarray):
-        return "missing"
+        return ("missing",)
     if gradient.shape != right.shape:
-        return f"of shape {gradient.shape}"
+        return "of shape {0}", str(gradient.shape)
     error, size = length_of(gradient - right), length_of(right) or 0
     if error is None:
-        return "not finite"
+        return ("not finite",)
     if error <= RELATIVE * size + _ROUNDING:
-        return ""
+        return None
     if size < _ROUNDING:
-        return "not zero"
+        return ("not zero",)
     share = 100 * error / size
-    return f"off by {share:,.0f}%" if share >= 10 else f"off by {share:.2g}%"
+    return "off by {0}%", f"{share:,.0f}" if share >= 10 else f"{share:.2g}"
 
 
 def _children(calls: dict[str, Call]) -> dict[str, list[str]]:

@@ -6,10 +6,11 @@ import traceback
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tutorials.tools import diagrams, site
+from tutorials.tools import diagrams, labels, site
 from tutorials.tools.notebooks import write_notebook
 from tutorials.tools.pages import COURSE, PageError, chapters
 from tutorials.tools.rerun import rerun, run_with_seed
+from tutorials.tools.twins import Twin, twins
 
 _COMMANDS = {
     "refresh": "rerun the chapters, and rewrite their outputs, excerpts and pictures",
@@ -17,6 +18,7 @@ _COMMANDS = {
     "seeds": "run the chapters with two other seeds, and fail if a claim does not hold",
     "notebooks": "write the chapters as Jupyter notebooks",
 }
+_CHINESE = "copy code, formulas and pictures into the Chinese pages, and name what is stale there"
 _SITE = "build the website: the book, the explorer and the practice pages"
 
 
@@ -42,10 +44,14 @@ def main(arguments: list[str] | None = None) -> int:
                 metavar="ADDRESS",
                 help="where the repository's files are on the web (default: links become text)",
             )
+            command.add_argument("--chinese", action="store_true", help="of the Chinese edition")
+    commands.add_parser("chinese", help=_CHINESE, description=_CHINESE)
     _add_site(commands.add_parser("site", help=_SITE, description=_SITE))
     args = parser.parse_args(arguments)
     if args.command == "site":
         return _site(args)
+    if args.command == "chinese":
+        return int(_keep_in_step(twins(), write=True, with_labels=True))
     by_number = {int(path.name[:2]): path for path in chapters()}
     if unknown := [number for number in args.numbers if number not in by_number]:
         parser.error(f"there is no chapter {unknown[0]}; they go from 1 to {max(by_number)}")
@@ -65,11 +71,13 @@ def main(arguments: list[str] | None = None) -> int:
     def link(path: str) -> str:
         return f"{args.links.rstrip('/')}/{path}"
 
-    failed = False
-    for path in [by_number[number] for number in args.numbers or by_number]:
+    failed, chosen = False, [by_number[number] for number in args.numbers or by_number]
+    twin_of = {twin.original: twin for twin in twins()}
+    for path in chosen:
         try:
             if args.command == "notebooks":
-                print(write_notebook(path, args.out, address, link if args.links else None))
+                page = twin_of[path] if args.chinese else path
+                print(write_notebook(page, args.out, address, link if args.links else None))
             elif args.command == "seeds":
                 for seed in (1, 2):
                     print(f"{path.name}, SEED = {seed}", run_with_seed(path, seed), sep="\n")
@@ -84,7 +92,34 @@ def main(arguments: list[str] | None = None) -> int:
     if args.command in ("refresh", "check") and not args.numbers:
         stale = diagrams.redraw(COURSE / "images", write=args.command == "refresh")
         failed |= _report("diagrams", stale)
+    if args.command in ("refresh", "check"):
+        pages = [twin for twin in twins() if not args.numbers or twin.original in chosen]
+        failed |= _keep_in_step(pages, args.command == "refresh", with_labels=not args.numbers)
     return int(failed)
+
+
+def _keep_in_step(pages: list[Twin], write: bool, with_labels: bool) -> bool:
+    """Returns whether anything failed. Stale prose is only named: English does not wait for it."""
+    failures, waiting = [], []
+    for twin in pages:
+        name = twin.path.relative_to(COURSE.parent).as_posix()
+        try:
+            if write:
+                twin.fill()
+            failures += [f"{name}: {each}" for each in twin.differences()]
+            waiting += [f"{name}: {each}" for each in twin.stale()]
+        except (PageError, OSError) as error:
+            failures.append(f"{name}: {error}")
+    if with_labels:
+        waiting += [f"tutorials/zh/{labels.FILE.name}: {each}" for each in labels.stale()]
+    if waiting:
+        print(*waiting, "Those can wait for a translator: see docs/translation.md", sep="\n")
+    if failures:
+        cure = ["To mend this: python -m tutorials.tools chinese"] * (not write)
+        print(*failures, *cure, sep="\n", file=sys.stderr)
+    elif pages and not waiting:
+        print("Chinese: up to date")
+    return bool(failures)
 
 
 def _add_site(command: argparse.ArgumentParser) -> None:

@@ -14,14 +14,16 @@ from numformer.exercises.starters import starter
 from numformer.exercises.starters.from_source import standalone
 from numformer.exercises.syllabus import exercise_named
 from numformer.notebook import is_model
+from tutorials.tools import labels
 from tutorials.tools.github_math import INLINE
 from tutorials.tools.pages import COURSE, Block, PageError, parse, picture_of, without_outputs
+from tutorials.tools.twins import CHINESE, Twin
 
 Cell = dict[str, Any]
 Linker = Callable[[str], str]  # from a path in the repository to its address on the web
 
 FOLD = re.compile(r"^<details>\n<summary>(.*)</summary>\n((?:.*\n)*?)</details>\n", re.MULTILINE)
-TRY_FIRST = re.compile(r"Our source\. Try the exercise <code>(\w+)</code> first\.")
+TRY_FIRST = re.compile(r"(?:Our source\. Try the exercise|请先做练习) <code>(\w+)</code>")
 _LINK = re.compile(r"(!?)\[([^\]]*)\]\((?!https?:)([^)#]*)(#[^)]*)?\)")
 _ONLY_LINKS = re.compile(rf"^(?!!)(?:{_LINK.pattern}(?: · )?)+\n", re.MULTILINE)
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -49,26 +51,24 @@ DOWNLOAD = False  # True lets the cells that begin with %%needs fetch published 
 if DOWNLOAD:
     install({packages})
 """
-_HOW_TO = (
-    "In this notebook, an exercise is a cell that begins with `%%exercise`: write your code in "
-    "it, and run it to check it. Your code runs apart from the notebook, whose other cells go on "
-    "using the library's. What it prints is shown when a case fails. Any of numformer's commands "
-    "runs in a cell after a `%`, as in `%numformer exercises hint {name}`.\n"
+_GUIDE = re.compile(
+    r"\s?\(?\[[Tt]he exercise guide\]\(\S+\)\s+(shows|has)[^.)]*(\)|\. ?)"
+    r"|（怎样开始见\[练习指南\]\(\S+\)）|怎样\w+，?见\[练习指南\]\(\S+\)。"
 )
-# What the page says for a terminal, and what a notebook says in its place.
-_FOR_A_NOTEBOOK = {
-    r"\s?\(?\[[Tt]he exercise guide\]\(\S+\)\s+(shows|has)[^.)]*(\)|\. ?)": "",
-    r'`pip install "\.\[hub\]"`': "`DOWNLOAD = True` in the first cell",
-    r"(?m)(?<=`)(?=numformer (exercises|attention) )|^(?=numformer (exercises|train) )": "%",
-}
+_COMMAND = re.compile(
+    r"(?m)(?<=`)(?=numformer (exercises|attention) )|^(?=numformer (exercises|train) )"
+)
 
 
-def write_notebook(chapter: Path, folder: Path, address: str, link: Linker | None = None) -> Path:
+def write_notebook(
+    chapter: Path | Twin, folder: Path, address: str, link: Linker | None = None
+) -> Path:
     """`address` is anything that pip can install numformer from. An existing file is refused."""
-    file = folder / f"{chapter.stem}.ipynb"
+    notebook_of = _Notebook(chapter, link)
+    file = folder / f"{notebook_of.chapter.stem}.ipynb"
     if file.exists():
         raise PageError(f"{file} exists and may hold your work; delete it, or give another --out")
-    cells = _Notebook(chapter, link).cells(address)
+    cells = notebook_of.cells(address)
     notebook = {
         "cells": [cell | {"id": f"cell-{number}"} for number, cell in enumerate(cells)],
         "metadata": {"kernelspec": _KERNEL, "language_info": {"name": "python"}},
@@ -81,9 +81,12 @@ def write_notebook(chapter: Path, folder: Path, address: str, link: Linker | Non
 
 
 class _Notebook:
-    def __init__(self, chapter: Path, link: Linker | None) -> None:
-        self.chapter, self.link = chapter, link
-        self.text = chapter.read_text(encoding="utf-8")
+    def __init__(self, chapter: Path | Twin, link: Linker | None) -> None:
+        if isinstance(chapter, Twin):
+            self.chapter, self.folder, self.text = chapter.original, CHINESE, chapter.marked()
+        else:
+            self.chapter, self.folder, self.text = chapter, COURSE, chapter.read_text("utf-8")
+        self.link, self.t = link, labels.sayer(labels.chinese() if self.folder == CHINESE else {})
         self.blocks = [piece for piece in parse(self.text) if isinstance(piece, Block)]
         self.offered: set[str] = set()  # the exercises that have their cell
 
@@ -120,7 +123,7 @@ class _Notebook:
             elif piece.language == "math":
                 prose += f"$$\n{piece.body}$$\n"
             else:
-                prose += str(Block(piece.language, _reworded(piece.body)))
+                prose += str(Block(piece.language, self._reworded(piece.body)))
         yield from [_markdown(prose)] * bool(prose.strip())
 
     def _cells_of(self, block: Block, output: Block | None) -> Iterator[Cell]:
@@ -129,7 +132,8 @@ class _Notebook:
             yield _code(editable(block.flags["source"]))
         if names := re.findall(r"numformer exercises check (\w+)", block.body):
             above = ", ".join(f"`{name}`" for name in names if name in self.offered)
-            yield from [_markdown(f"You will find the cells for {above} above.")] * bool(above)
+            if above:
+                yield _markdown(self.t("You will find the cells for {0} above.").format(above))
             yield from self._exercises(names)
         if not block.runs:
             return
@@ -138,7 +142,9 @@ class _Notebook:
         if needed := block.flags.get("requires"):  # a skipped cell would lose its outputs
             yield _code(f"%%needs {needed}\n{code}")
             if output:
-                yield _markdown(f"Its recorded output:\n\n{Block('text', output.body)}")
+                yield _markdown(
+                    self.t("Its recorded output:") + f"\n\n{Block('text', output.body)}"
+                )
             return
         printed = {"output_type": "stream", "name": "stdout", "text": output and output.body}
         data = {"image/png": picture and _base64(picture)}
@@ -148,7 +154,14 @@ class _Notebook:
     def _exercises(self, names: list[str]) -> Iterator[Cell]:
         for name in names:
             if not self.offered:
-                yield _markdown(_HOW_TO.format(name=name))
+                how_to = self.t(
+                    "In this notebook, an exercise is a cell that begins with `%%exercise`: write "
+                    "your code in it, and run it to check it. Your code runs apart from the "
+                    "notebook, whose other cells go on using the library's. What it prints is "
+                    "shown when a case fails. Any of numformer's commands runs in a cell after a "
+                    "`%`, as in `%numformer exercises hint {0}`."
+                )
+                yield _markdown(how_to.format(name))
             if name not in self.offered:
                 self.offered.add(name)
                 yield _code(f"%%exercise {name}\n{starter(exercise_named(name), commands=False)}")
@@ -160,14 +173,20 @@ class _Notebook:
         def relink(match: re.Match[str]) -> str:
             is_image, label, target, anchor = match.groups("")
             if is_image:
-                file = self.chapter.parent / target
+                file = self.chapter.parent / "images" / posixpath.basename(target)
                 embedded = f"![{label}](data:image/png;base64,{_base64(file)})"
                 return "" if file in in_outputs else embedded
-            path = posixpath.normpath(f"{COURSE.name}/{target or self.chapter.name}")
+            folder = self.folder.relative_to(COURSE.parent).as_posix()
+            path = posixpath.normpath(f"{folder}/{target or self.chapter.name}")
             return f"[{label}]({self.link(path)}{anchor})" if self.link else label
 
-        text = _reworded(text if self.link else _ONLY_LINKS.sub("", text))
+        text = self._reworded(text if self.link else _ONLY_LINKS.sub("", text))
         return INLINE.sub(r"$\1$", _LINK.sub(relink, text))
+
+    def _reworded(self, text: str) -> str:
+        """The page was written for a terminal."""
+        download = self.t("`DOWNLOAD = True` in the first cell")
+        return _COMMAND.sub("%", _GUIDE.sub("", text)).replace('`pip install ".[hub]"`', download)
 
 
 def editable(names: str) -> str:
@@ -179,12 +198,6 @@ def editable(names: str) -> str:
         things = [pkgutil.resolve_name(parent)]
     heading = "# The library's code, to experiment on. Change it, run it, and run the next cell.\n"
     return heading + standalone({thing.__name__: thing for thing in things})
-
-
-def _reworded(text: str) -> str:
-    for pattern, replacement in _FOR_A_NOTEBOOK.items():
-        text = re.sub(pattern, replacement, text)
-    return text
 
 
 def _folded(cell: Cell, summary: str) -> Cell:

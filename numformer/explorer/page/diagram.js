@@ -1,6 +1,6 @@
 // The model as boxes inside boxes. The one that the reader is at, and those around it, are open.
 
-import { button, el, fill } from "./dom.js";
+import { button, el, fill, t } from "./dom.js";
 import { everyStop, inOrder, isSpoiled, lineage } from "./tree.js";
 
 const SIDE_BY_SIDE = /\.(query|key|value)$/;
@@ -16,8 +16,8 @@ export function drawDiagram(element, walk, place, go) {
   function head(stop) {
     const isPlanted = walk.mistake?.planted.includes(stop.name);
     const marks = [
-      isPlanted && el("span.planted", "mistake"),
-      everyStop(stop).some(isSpoiled) && el("span.spoiled", { "aria-label": "spoiled" }, "✕"),
+      isPlanted && el("span.planted", t("mistake")),
+      everyStop(stop).some(isSpoiled) && el("span.spoiled", { "aria-label": t("spoiled") }, "✕"),
     ];
     const label = [el("span.title", stop.title), marks];
     const current = { "aria-current": stop === place.stop && "step", "data-stop": stop.name };
@@ -45,7 +45,7 @@ export function drawDiagram(element, walk, place, go) {
       return el("div.flow", abreast.length && el("div.abreast", abreast.map(box)), others);
     }
     const after = residual === "post" && others.pop();
-    return el("div.flow", el("div.flow.residual", others, el("div.sum", "add x")), after);
+    return el("div.flow", el("div.flow.residual", others, el("div.sum", t("add x"))), after);
   }
 
   const lanes = [0, 1]
@@ -92,5 +92,5 @@ export function drawMemory(element) {
   svg.setAttribute("class", "memory");
   path.setAttribute("d", steps.join(""));
   lanes.append(fill(svg, path));
-  encoder.parentElement.dataset.foot = "Its output, the memory, goes to every decoder layer.";
+  encoder.parentElement.dataset.foot = t("Its output, the memory, goes to every decoder layer.");
 }

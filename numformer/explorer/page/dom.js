@@ -24,6 +24,12 @@ export function button(kind, label, onclick, more = {}) {
   return el(`button${kind}`, { type: "button", onclick, ...more }, label);
 }
 
+/** A label in the page's language, with each {0} filled in. A translated page defines LABELS. */
+export function t(label, ...values) {
+  const said = globalThis.LABELS?.get(label) ?? label;
+  return said.replace(/\{(\d)\}/g, (blank, at) => values[at] ?? blank);
+}
+
 export const byId = (id) => document.getElementById(id);
 
 /** The state lives after the #, which a browser never sends to a server. */
@@ -49,7 +55,7 @@ export function exactly(number) {
 }
 
 export function roughly(number, digits = 2) {
-  if (number == null) return "not finite";
+  if (number == null) return t("not finite");
   const size = Math.abs(number);
   const isPlain = size === 0 || (size >= 1e-3 && size < 1e5);
   const text = isPlain ? `${+number.toPrecision(digits)}` : number.toExponential(digits - 1);
@@ -57,7 +63,7 @@ export function roughly(number, digits = 2) {
 }
 
 export function percent(share) {
-  if (share > 0.9999 && share < 1) return "over 99.99%";
+  if (share > 0.9999 && share < 1) return t("over 99.99%");
   return `${roughly(100 * share, share > 0.999 ? 4 : share > 0.99 ? 3 : 2)}%`;
 }
 

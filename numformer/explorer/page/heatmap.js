@@ -1,6 +1,6 @@
 // A matrix as a picture. The pointer or the arrow keys read off its numbers.
 
-import { el, fill, roughly } from "./dom.js";
+import { el, fill, roughly, t } from "./dom.js";
 
 // Blue and orange stay apart in every common kind of colour blindness. Size is drawn as opacity,
 // so one picture suits both themes.
@@ -24,7 +24,7 @@ export function heatmap({ name, numbers, rows, columns, peak, root, describe, tw
   const [height, width] = [rows, columns].map((axis) => axis.length ?? axis);
   const canvas = painted(numbers, height, width, peak, root);
   const cursor = el("div.cursor", { hidden: true });
-  const label = `${name}, ${height} by ${width}. The arrow keys read its numbers.`;
+  const label = t("{0}, {1} by {2}. The arrow keys read its numbers.", name, height, width);
   const plot = el("div.plot", { tabindex: 0, role: "img", "aria-label": label }, canvas, cursor);
   twins.push(cursor);
   let at = [0, 0];
@@ -64,7 +64,7 @@ export function heatmap({ name, numbers, rows, columns, peak, root, describe, tw
       { "aria-hidden": "true" },
       axis.map((each) => el("span", each)),
     );
-  const isUpright = columns.every?.((label) => label.length < 2 || label === "end");
+  const isUpright = columns.every?.((label) => label.length < 2 || label === t("end"));
   const kinds = `${rows.map ? ".has-rows" : ""}${columns.map ? ".has-columns" : ""}`;
   return el(
     `div.heatmap${kinds}`,
@@ -75,7 +75,7 @@ export function heatmap({ name, numbers, rows, columns, peak, root, describe, tw
   );
 }
 
-export function legend({ peak, signed, root, note = "all zero" }) {
+export function legend({ peak, signed, root, note = t("all zero") }) {
   if (!peak) return el("span.legend", note);
   const ramp = Array.from({ length: 41 }, (_, i) => (signed ? i / 20 - 1 : i / 40));
   const low = signed ? roughly(-peak) : "0";

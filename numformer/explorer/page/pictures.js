@@ -1,13 +1,13 @@
 // The arrays of a stop, each beside its gradient; and how far the gradient reaches.
 
-import { button, el, exactly, formula, roughly, tokenName } from "./dom.js";
+import { button, el, exactly, formula, roughly, t, tokenName } from "./dom.js";
 import { heatmap, legend } from "./heatmap.js";
-import { fullTitle, stagesOf } from "./tree.js";
+import { fullTitle, stagesOf, verdictOn } from "./tree.js";
 
-const KINDS = { value: "value", gradient: "gradient", right: "should be" };
+const KINDS = { value: t("value"), gradient: t("gradient"), right: t("should be") };
 const WHY_NONE = {
-  probabilities: "Backward goes straight to the logits, and needs no gradient for these.",
-  hide: "1 means hidden. A mask has no gradient.",
+  probabilities: t("Backward goes straight to the logits, and needs no gradient for these."),
+  hide: t("1 means hidden. A mask has no gradient."),
 };
 
 export function labelsOf(walk, key) {
@@ -35,9 +35,9 @@ export function arrayCard(walk, picture, symbol, head, showHead) {
   function describe(h, row, column) {
     const isWeight = picture.role === "weight";
     const where = [
-      heads > 1 && `head ${h + 1}`,
-      rows ? rows[row] : height > 1 && `row ${row}`,
-      columns ? columns[column] : `${isWeight ? "column" : "feature"} ${column}`,
+      heads > 1 && t("head {0}", h + 1),
+      rows ? rows[row] : height > 1 && t("row {0}", row),
+      columns ? columns[column] : isWeight ? t("column {0}", column) : t("feature {0}", column),
     ];
     const read = (kind) => exactly(walk.numbers[start(kind, h) + row * width + column]);
     const heading = `${picture.name}: ${where.filter((part) => part).join(", ")}`;
@@ -47,14 +47,14 @@ export function arrayCard(walk, picture, symbol, head, showHead) {
   function figure(kind) {
     const scale = { ...picture[kind], root: kind !== "value" };
     if (picture.isRounding && kind === "gradient")
-      Object.assign(scale, { peak: 0, note: "zero, but for rounding" });
+      Object.assign(scale, { peak: 0, note: t("zero, but for rounding") });
     else if (picture.right && kind !== "value") {
       scale.peak = Math.max(picture.right.peak, picture.gradient?.peak ?? 0); // to be compared
     }
     const maps = shown.map((h, index) => {
       const map = heatmap({
         ...scale,
-        name: `${KINDS[kind]} of ${picture.name}`,
+        name: t("{0} of {1}", KINDS[kind], picture.name),
         numbers: walk.numbers.subarray(start(kind, h)),
         rows: rows ? withWanted(walk, picture.rows, rows, shown.length > 1) : height,
         columns: columns || width,
@@ -64,13 +64,13 @@ export function arrayCard(walk, picture, symbol, head, showHead) {
       if (shown.length === 1) return map;
       return el(
         "div.one-head",
-        button(".link", `Head ${h + 1}`, () => showHead(h + 1)),
+        button(".link", t("Head {0}", h + 1), () => showHead(h + 1)),
         map,
       );
     });
     const letter = symbol && formula(kind === "value" ? symbol : `~${symbol}`);
     const isSpoiled = kind === "gradient" && picture.verdict;
-    const verdict = isSpoiled && el("b.spoiled", `✕ ${picture.verdict}`);
+    const verdict = isSpoiled && el("b.spoiled", `✕ ${verdictOn(picture)}`);
     const caption = el("figcaption", el("span", letter, " ", KINDS[kind], verdict), legend(scale));
     return el(`figure.${kind}`, caption, el(shown.length > 1 ? "div.heads" : "div.maps", maps));
   }
@@ -78,9 +78,11 @@ export function arrayCard(walk, picture, symbol, head, showHead) {
   const isLost = picture.verdict && !picture.gradient;
   const none =
     picture.role === "weight"
-      ? "Frozen: it has no gradient."
-      : (WHY_NONE[picture.name] ?? "It has no gradient.");
-  const absent = isLost ? el("b.spoiled", `✕ The gradient is ${picture.verdict}.`) : none;
+      ? t("Frozen: it has no gradient.")
+      : (WHY_NONE[picture.name] ?? t("It has no gradient."));
+  const absent = isLost
+    ? el("b.spoiled", "✕ ", t("The gradient is {0}.", verdictOn(picture)))
+    : none;
   return el(
     "section.array",
     { "data-array": picture.name },
@@ -100,16 +102,17 @@ export function arrayCard(walk, picture, symbol, head, showHead) {
 }
 
 function remarksOn({ role, name, size, whole, rows, columns, isTied }, head) {
-  const part = (axis, unit, key) =>
-    size[axis] < whole[axis] &&
-    `${key ? "" : "the first "}${size[axis]} of ${whole[axis].toLocaleString("en")} ${unit}`;
+  const part = (axis, say) =>
+    size[axis] < whole[axis] && say([size[axis], whole[axis].toLocaleString("en")]);
   return [
-    { input: name !== "input" && "input", weight: "learned" }[role],
-    isTied && "tied: its gradient is the sum from all the layers that share it",
-    head && `head ${head}`,
-    part(0, "heads"),
-    part(1, "rows", rows),
-    part(2, "columns", columns),
+    { input: name !== "input" && t("input"), weight: t("learned") }[role],
+    isTied && t("tied: its gradient is the sum from all the layers that share it"),
+    head && t("head {0}", head),
+    part(0, (n) => t("the first {0} of {1} heads", ...n)),
+    part(1, (n) => (rows ? t("{0} of {1} rows", ...n) : t("the first {0} of {1} rows", ...n))),
+    part(2, (n) =>
+      columns ? t("{0} of {1} columns", ...n) : t("the first {0} of {1} columns", ...n),
+    ),
   ]
     .filter((remark) => remark)
     .join(" · ");
@@ -126,7 +129,12 @@ export function idsCard(walk, { name, ids, labels }) {
   const tokens = labelsOf(walk, labels);
   return el(
     "section.array",
-    el("h3", el("code", name), el("span.shape", `(1, ${ids.length})`), el("span.aside", "input")),
+    el(
+      "h3",
+      el("code", name),
+      el("span.shape", `(1, ${ids.length})`),
+      el("span.aside", t("input")),
+    ),
     el(
       "div.ids",
       ids.map((id, i) => el("span", tokens[i], el("small", `${id}`))),
@@ -143,17 +151,19 @@ export function reachCard(walk) {
     const numbers = stages.flatMap((stop) => stop.byToken.map((length) => length ?? NaN));
     const columns = labelsOf(walk, `tokens ${lane}`);
     const scale = { peak: Math.max(0, ...numbers.filter(Number.isFinite)), root: true };
-    const name = walk.labels["tokens 1"] ? ["Source tokens", "Target tokens"][lane] : "Tokens";
+    const name = walk.labels["tokens 1"]
+      ? [t("Source tokens"), t("Target tokens")][lane]
+      : t("Tokens");
     const describe = (row, column) => [
-      `${fullTitle(stages[row])}, at ${columns[column]}`,
-      ["gradient's length", roughly(stages[row].byToken[column], 6)],
+      t("{0}, at {1}", fullTitle(stages[row]), columns[column]),
+      [t("gradient's length"), roughly(stages[row].byToken[column], 6)],
     ];
     const rows = stages.map((stop) => stop.title);
     const map = heatmap({ ...scale, name, numbers, rows, columns, describe });
     const caption = el("figcaption", el("span", name), legend(scale));
     return el("figure", caption, el("div.maps", map));
   });
-  const aside = el("span.aside", "its length at each token, as it comes into each stage");
-  const heading = el("h3", "Where the gradient goes", aside);
+  const aside = el("span.aside", t("its length at each token, as it comes into each stage"));
+  const heading = el("h3", t("Where the gradient goes"), aside);
   return el("section.array", { "data-array": "reach" }, heading, el("div.pair", figures));
 }

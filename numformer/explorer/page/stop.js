@@ -1,6 +1,6 @@
 // One stop: what happens there, its formula and source, and its arrays.
 
-import { button, codeLines, el, fill, formula, roughly } from "./dom.js";
+import { button, codeLines, el, fill, formula, roughly, t } from "./dom.js";
 import { arrayCard, idsCard, reachCard } from "./pictures.js";
 import { lineage } from "./tree.js";
 
@@ -36,18 +36,18 @@ export function drawStop(element, walk, place, go, book) {
 
   fill(
     element,
-    crumbs.length && el("nav.crumbs", { "aria-label": "Around this stop" }, crumbs),
+    crumbs.length && el("nav.crumbs", { "aria-label": t("Around this stop") }, crumbs),
     el(
       "h2",
       { tabindex: -1 },
       stop.title,
-      el(`span.direction.${direction}`, back ? "↑ backward" : "↓ forward"),
+      el(`span.direction.${direction}`, back ? t("↑ backward") : t("↓ forward")),
       el("code.path", isWhole || stop.name === "loss" ? lesson.class : stop.name),
     ),
     el(
       "p.says",
-      lesson.says[direction],
-      stop.name === "loss" && ` The loss here is ${roughly(walk.loss, 4)}.`,
+      t(lesson.says[direction]),
+      stop.name === "loss" && t(" The loss here is {0}.", roughly(walk.loss, 4)),
     ),
     remarkOn(walk, stop),
     heads > 1 && headPicker(heads, head, showHead),
@@ -62,46 +62,52 @@ export function drawStop(element, walk, place, go, book) {
 }
 
 function remarkOn(walk, stop) {
-  if (!stop.answered) return el("p.notice", "This layer's backward was never called.");
+  if (!stop.answered) return el("p.notice", t("This layer's backward was never called."));
   if (walk.mistake?.raised) {
     return el(
       "p.notice",
-      "The planted mistake stopped the pass with an error, so this is the model without it.",
+      t("The planted mistake stopped the pass with an error, so this is the model without it."),
     );
   }
   if (!walk.mistake?.planted.includes(stop.name)) return null;
-  return el("p.notice", "The mistake is planted here. The formula is right, and the code is not.");
+  return el(
+    "p.notice",
+    t("The mistake is planted here. The formula is right, and the code is not."),
+  );
 }
 
 function formulas(lesson, direction, book) {
   if (!lesson.formulas) {
-    return el("div.formulas", el("p.absent", `${lesson.class} is your own layer: see its source.`));
+    return el(
+      "div.formulas",
+      el("p.absent", t("{0} is your own layer: see its source.", lesson.class)),
+    );
   }
-  const section = `Chapter ${parseInt(lesson.chapter)}: ${lesson.heading}`;
+  const section = t(`Chapter ${parseInt(lesson.chapter)}: ${lesson.heading}`);
   const anchor = lesson.heading.toLowerCase().replace(/[^a-z0-9]+/g, "-");
   const href = `${book}tutorials/${lesson.chapter}.html#${anchor}`;
   const lines = (each) =>
     el(
       `div.${each}${each === direction ? ".now" : ""}`,
-      el("small", each),
-      lesson.formulas[each].map(formula),
+      el("small", each === "forward" ? t("forward") : t("backward")),
+      lesson.formulas[each].map((line) => formula(t(line))),
     );
-  const derived = el("p.derived", "Derived in ", book ? el("a", { href }, section) : section);
+  const derived = el("p.derived", t("Derived in "), book ? el("a", { href }, section) : section);
   return el("div.formulas", lines("forward"), lines("backward"), derived);
 }
 
 function source(found) {
-  if (!found) return el("p.absent", "Its source could not be read.");
+  if (!found) return el("p.absent", t("Its source could not be read."));
   const code = codeLines(found.text, found.line);
   return el("figure.source", el("figcaption", el("code", found.file)), code);
 }
 
 function headPicker(heads, chosen, showHead) {
   const choice = (number) =>
-    button("", number ? `${number}` : "All", () => showHead(number), {
+    button("", number ? `${number}` : t("All"), () => showHead(number), {
       "aria-pressed": `${number === Math.min(chosen, heads)}`,
-      "aria-label": number ? `Head ${number}` : "All heads",
+      "aria-label": number ? t("Head {0}", number) : t("All heads"),
     });
   const choices = el("span.segments", [...Array(heads + 1).keys()].map(choice));
-  return el("div.head-picker", { role: "group", "aria-label": "Head" }, "Head", choices);
+  return el("div.head-picker", { role: "group", "aria-label": t("Head") }, t("Head"), choices);
 }

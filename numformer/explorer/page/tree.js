@@ -1,5 +1,7 @@
 // The stops of a walk as a tree, and the order in which one goes through them.
 
+import { t } from "./dom.js";
+
 export const ROOT = "model";
 
 /** `told` is what walk.py wrote, and `buffer` its numbers. */
@@ -7,6 +9,7 @@ export function asWalk(told, buffer) {
   const stops = new Map(Object.entries(told.stops));
   for (const [name, stop] of stops) {
     stop.name = name;
+    stop.title = t(stop.title);
     stop.children = stop.children.map((child) => stops.get(child));
     for (const child of stop.children) child.parent = stop;
   }
@@ -47,5 +50,8 @@ export const fullTitle = (stop) =>
     .slice(1)
     .map((each) => each.title)
     .join(" › ");
+
+/** How a gradient is spoiled, such as "off by 12%". */
+export const verdictOn = ({ verdict }) => t(...verdict);
 
 export const isSpoiled = (stop) => stop.pictures.some((picture) => picture.verdict);

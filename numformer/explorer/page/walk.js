@@ -1,7 +1,7 @@
 // The walk: a diagram, the stop that the reader is at, and the buttons and keys that move on.
 
 import { drawDiagram, drawMemory } from "./diagram.js";
-import { address, button, el, fill } from "./dom.js";
+import { address, button, el, fill, t } from "./dom.js";
 import { hideTip } from "./heatmap.js";
 import { drawStop } from "./stop.js";
 import { inOrder, route } from "./tree.js";
@@ -19,19 +19,19 @@ export class Walker {
   constructor(element, book) {
     Object.assign(this, { element, book });
     const move = (name, kind, label, key) =>
-      button(kind, label, () => this.move(name), { id: name, title: `Key: ${key}` });
+      button(kind, label, () => this.move(name), { id: name, title: t("Key: {0}", key) });
     this.buttons = {
-      previous: move("previous", "", ["←", el("span.wide", " Previous")], "←"),
-      next: move("next", ".primary", "Next →", "→"),
-      inside: move("inside", "", "Look inside", "i"),
-      outside: move("outside", "", "Step out", "o"),
+      previous: move("previous", "", ["←", el("span.wide", " ", t("Previous"))], "←"),
+      next: move("next", ".primary", t("Next →"), "→"),
+      inside: move("inside", "", t("Look inside"), "i"),
+      outside: move("outside", "", t("Step out"), "o"),
       turn: move("turn", "", "", "b"),
     };
-    this.buttons.previous.ariaLabel = "Previous";
-    this.diagram = el("nav.diagram", { "aria-label": "The model" });
+    this.buttons.previous.ariaLabel = t("Previous");
+    this.diagram = el("nav.diagram", { "aria-label": t("The model") });
     this.stop = el("article.stop");
     this.said = el("span.unseen", { role: "status" });
-    const keys = el("span.keys", "Keys: ← → to walk, i and o to go in and out, b to turn round");
+    const keys = el("span.keys", t("Keys: ← → to walk, i and o to go in and out, b to turn round"));
     const bar = el("div.moves", Object.values(this.buttons), keys, this.said);
     fill(element, bar, this.diagram, this.stop);
     new ResizeObserver(() => drawMemory(this.diagram)).observe(this.diagram);
@@ -54,7 +54,7 @@ export class Walker {
     this.draw({ head: this.place.head, ...place });
     const { stop, back, head } = this.place;
     address.write({ stop: stop.name, going: back && "back", head: head || "" });
-    this.said.textContent = `${stop.title}, ${back ? "backward" : "forward"}`;
+    this.said.textContent = `${stop.title}, ${back ? t("backward") : t("forward")}`;
     if (hasMoved && this.element.getBoundingClientRect().top < 0) this.element.scrollIntoView();
   }
 
@@ -75,7 +75,7 @@ export class Walker {
     for (const [name, each] of Object.entries(this.buttons)) {
       each.setAttribute("aria-disabled", !this.moves[name]); // `disabled` would lose the focus
     }
-    this.buttons.turn.textContent = back ? "↓ Forward" : "↑ Backward";
+    this.buttons.turn.textContent = back ? t("↓ Forward") : t("↑ Backward");
     this.element.classList.toggle("back", back);
     hideTip();
     drawStop(this.stop, walk, place, (to) => this.go(to), this.book);

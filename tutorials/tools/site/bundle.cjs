@@ -1,6 +1,6 @@
 // Bundles the scripts and styles. Standard input has esbuild's options about folders, as JSON.
 
-const scripts = ["explorer", "practice", "checker", "worker", "theme"];
+const scripts = ["explorer", "practice", "checker", "worker", "bar"];
 
 require("esbuild").buildSync({
   entryPoints: [

@@ -1,6 +1,6 @@
 // The gradient checker, for any code that is pasted.
 
-import { byId, el } from "explorer/dom.js";
+import { byId, el, t } from "explorer/dom.js";
 import { Editor, report, showResult, verdict } from "./editor.js";
 import { Python } from "./python.js";
 import * as store from "./store.js";
@@ -32,8 +32,8 @@ let checking, checked;
 async function check() {
   if (checking) return;
   [checking, checked] = [{}, editor.text];
-  byId("check").textContent = "Stop";
-  show(el("p.absent", python.state === "loading" ? "Waiting for Python…" : "Checking…"));
+  byId("check").textContent = t("Stop");
+  show(el("p.absent", python.state === "loading" ? t("Waiting for Python…") : t("Checking…")));
   try {
     const { told } = await python.call("pasted.check", { code: checked }, checking);
     if (told.drafted) {
@@ -42,32 +42,35 @@ async function check() {
       show(
         el(
           "p.notice",
-          "We have added a draft of cases() at the end of your code. Its shapes are guesses: look at them, and press Check again.",
+          t(
+            "We have added a draft of cases() at the end of your code. Its shapes are guesses: look at them, and press Check again.",
+          ),
         ),
       );
     } else {
       const isWell = !told.problem && told.reports.every(({ passed }) => passed);
-      const doubt =
-        "The inputs in cases() are our guesses. If they do not fit your code, they are at fault, and not the code.";
+      const doubt = t(
+        "The inputs in cases() are our guesses. If they do not fit your code, they are at fault, and not the code.",
+      );
       show(
         told.isDraft && !isWell && el("p.notice", doubt),
         told.reports.map(({ passed, text }) => {
           const [heading, ...rest] = text.split("\n");
           return [verdict(passed, heading), report(rest.join("\n").replace(/^\n/, ""))];
         }),
-        told.problem && [verdict(false, "It could not be checked"), report(told.problem)],
-        told.printed && [el("h3", "Your code printed"), el("pre.report", told.printed)],
+        told.problem && [verdict(false, t("It could not be checked")), report(told.problem)],
+        told.printed && [el("h3", t("Your code printed")), el("pre.report", told.printed)],
       );
     }
   } catch (error) {
     show(el("p.notice", error.message));
   }
   checking = null;
-  byId("check").textContent = "Check";
+  byId("check").textContent = t("Check");
 }
 
 function replaceWith(text) {
-  if (["", EXAMPLE].includes(editor.text) || confirm("Throw away the code that is here?")) {
+  if (["", EXAMPLE].includes(editor.text) || confirm(t("Throw away the code that is here?"))) {
     editor.text = text;
     editor.view.focus();
     show();
@@ -79,4 +82,4 @@ byId("clear").onclick = () => replaceWith("");
 byId("example").onclick = () => replaceWith(EXAMPLE);
 editor.open((checked = store.read("pasted") ?? EXAMPLE));
 if (editor.text === EXAMPLE)
-  show(el("p.absent", "This example has a slip. Press Check to find it."));
+  show(el("p.absent", t("This example has a slip. Press Check to find it.")));

@@ -7,7 +7,7 @@ import { EditorState, Prec } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 import { basicSetup } from "codemirror";
-import { byId, el, fill } from "explorer/dom.js";
+import { byId, el, fill, t } from "explorer/dom.js";
 
 const FILLED_TO = 86; // characters
 
@@ -27,13 +27,14 @@ export class Editor {
       ),
       keymap.of([indentWithTab]),
       matchMedia("(min-width: 821px)").matches ? EditorView.lineWrapping : [],
-      EditorView.contentAttributes.of({ "aria-label": "Your code" }),
+      EditorView.contentAttributes.of({ "aria-label": t("Your code") }),
       EditorView.updateListener.of(({ docChanged }) => {
         if (!docChanged) return;
         byId("result").classList.add("stale");
         onChange(this.text);
       }),
     ];
+    byId("result").dataset.stale = t("You have edited the code since this check.");
     this.view = new EditorView({ parent: byId("editor") });
   }
 

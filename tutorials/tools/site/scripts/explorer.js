@@ -1,6 +1,6 @@
 // The live explorer. The address says what is asked for, and the page follows it.
 
-import { address, button, byId, el, fill } from "explorer/dom.js";
+import { address, button, byId, el, fill, t } from "explorer/dom.js";
 import { hideTip } from "explorer/heatmap.js";
 import { drawSentence } from "explorer/sentence.js";
 import { asWalk } from "explorer/tree.js";
@@ -45,14 +45,16 @@ async function follow() {
   isWorking = true;
   for (let asked; !same((asked = question()), shown.question);) {
     document.querySelector("main").ariaBusy = true;
-    say(python.state === "loading" ? "This will be worked out as soon as Python has loaded." : "");
+    say(
+      python.state === "loading" ? t("This will be worked out as soon as Python has loaded.") : "",
+    );
     try {
       const answer = same(asked, RECORDED) ? null : await python.call("exploring.walk", asked);
       shown = { question: asked, walk: answer ? asWalk(answer.told, answer.numbers) : recorded };
       say();
     } catch (error) {
       if (!same(asked, question())) continue;
-      say(`${error.message} What is shown is still “${shown.walk.source}”`);
+      say(t("{0} What is shown is still “{1}”", error.message, shown.walk.source));
       isBehind = python.state === "failed"; // then the address is kept, for another try
       if (!isBehind) address.write(shown.question);
       break;
@@ -73,15 +75,16 @@ function draw() {
   drawSentence(byId("sentence"), walk, asked.word, choose);
 
   const undo = (label, changes) =>
-    button("", `${label} ✕`, () => ask(changes), { "aria-label": `${label}. Undo this.` });
+    button("", `${label} ✕`, () => ask(changes), { "aria-label": t("{0}. Undo this.", label) });
   const word = walk.words[asked.word]?.text.trim();
   const { layer } = example.mistakes.find(({ name }) => name === asked.mistake) ?? {};
   const conditions = [
-    word && undo(`The loss is on “${word}” alone`, { word: "" }),
-    asked.mistake && undo(`A mistake is planted in ${layer}`, { mistake: "", place: "" }),
+    word && undo(t("The loss is on “{0}” alone", word), { word: "" }),
+    asked.mistake && undo(t("A mistake is planted in {0}", layer), { mistake: "", place: "" }),
   ].filter((each) => each);
-  const usual =
-    "The probability of each word, given those before it. Press one to follow its gradient alone.";
+  const usual = t(
+    "The probability of each word, given those before it. Press one to follow its gradient alone.",
+  );
   fill(byId("conditions"), conditions.length ? conditions : el("span.absent", usual));
 
   if (view === "walk") walker.show(walk);
@@ -96,7 +99,7 @@ function fillForm() {
 byId("ask").onsubmit = (event) => {
   event.preventDefault();
   const source = byId("source").value.trim();
-  if (!source) return say("Type an English sentence first.");
+  if (!source) return say(t("Type an English sentence first."));
   const isLeftOver =
     source !== shown.question.source && byId("target").value === shown.question.target;
   if (isLeftOver) byId("target").value = ""; // it was the translation of another sentence

@@ -1,12 +1,12 @@
 // A mistake from the catalogue, planted in the model, and the gradients that it spoils.
 
-import { button, byId, codeLines, el, fill } from "explorer/dom.js";
-import { everyStop, fullTitle, lineage, stagesOf } from "explorer/tree.js";
+import { button, byId, codeLines, el, fill, t } from "explorer/dom.js";
+import { everyStop, fullTitle, lineage, stagesOf, verdictOn } from "explorer/tree.js";
 
 const SUGGESTED = {
-  "pre-norm-1": "Forget the residual",
-  "softmax-1": "Treat softmax as a sigmoid",
-  "decoder-1": "Forget to add up the memory's gradient",
+  "pre-norm-1": t("Forget the residual"),
+  "softmax-1": t("Treat softmax as a sigmoid"),
+  "decoder-1": t("Forget to add up the memory's gradient"),
 };
 const weightsIn = (stop) =>
   everyStop(stop).flatMap((each) =>
@@ -25,11 +25,11 @@ export class MistakeView {
         mistakes
           .filter(({ layer }) => layer === label)
           .map(({ name, description }) =>
-            el("option", { value: name }, `${label}: ${description.replaceAll("`", "")}`),
+            el("option", { value: name }, `${label}: ${t(description).replaceAll("`", "")}`),
           ),
       ),
     );
-    fill(byId("which"), el("option", { value: "" }, "None"), groups);
+    fill(byId("which"), el("option", { value: "" }, t("None")), groups);
     byId("which").onchange = () => this.plant(byId("which").value);
     byId("where").onchange = () => ask({ place: byId("where").value });
   }
@@ -47,7 +47,7 @@ export class MistakeView {
     this.whole ??= walk; // a wrong layer may leave some stops out
     const { places = [] } = this.mistakes.find(({ name }) => name === asked.mistake) ?? {};
     const named = (place) => fullTitle(walk.stops.get(place) ?? this.whole.stops.get(place));
-    const everywhere = el("option", { value: "everywhere" }, `All ${places.length} of them`);
+    const everywhere = el("option", { value: "everywhere" }, t("All {0} of them", places.length));
     fill(
       byId("where"),
       places.map((place) => el("option", { value: place }, named(place))),
@@ -60,14 +60,14 @@ export class MistakeView {
       const tries = Object.entries(SUGGESTED).map(([name, label]) =>
         button("", label, () => this.plant(name)),
       );
-      return fill(byId("damage"), el("p.row", el("span.absent", "For a start:"), tries));
+      return fill(byId("damage"), el("p.row", el("span.absent", t("For a start:")), tries));
     }
     const { raised, code } = walk.mistake;
     fill(
       byId("damage"),
       el("p.outcome", { role: "status" }, outcome(walk)),
       raised ? el("pre.report", raised) : this.map(walk),
-      el("section.array", el("h3", "The code"), el("div.pair", sources(code))),
+      el("section.array", el("h3", t("The code")), el("div.pair", sources(code))),
       this.report(asked.mistake),
     );
   }
@@ -78,16 +78,21 @@ export class MistakeView {
         .map((name) => walk.stops.get(name))
         .find((each) => lineage(each).includes(stop));
       const weights = weightsIn(stop);
-      const cells = weights.map(({ stop: owner, name, verdict }) =>
-        el(verdict ? "span.cell.wrong" : "span.cell", {
-          title: `${owner.name}.${name}: ${verdict || "right"}`,
+      const cells = weights.map((each) =>
+        el(each.verdict ? "span.cell.wrong" : "span.cell", {
+          title: `${each.stop.name}.${each.name}: ${each.verdict ? verdictOn(each) : t("right")}`,
         }),
       );
       const wrong = weights.filter(({ verdict }) => verdict).length;
-      const label = el("span", fullTitle(stop), " ", planted && el("span.planted", "mistake"));
+      const label = el("span", fullTitle(stop), " ", planted && el("span.planted", t("mistake")));
       const visit = () => this.ask({ view: "", stop: (planted ?? stop).name, going: "back" });
       return button(planted ? ".has-mistake" : "", [label, el("span.cells", cells)], visit, {
-        "aria-label": `${fullTitle(stop)}: ${wrong} of ${weights.length} gradients are wrong`,
+        "aria-label": t(
+          "{0}: {1} of {2} gradients are wrong",
+          fullTitle(stop),
+          wrong,
+          weights.length,
+        ),
       });
     };
     const lanes = [0, 1].map((lane) =>
@@ -99,20 +104,21 @@ export class MistakeView {
       ),
     );
     const key = [
-      "Each square is the gradient of one array of weights: ",
+      t("Each square is the gradient of one array of weights: "),
       el("span.cell"),
-      " right, ",
+      t(" right, "),
       el("span.cell.wrong"),
-      " wrong. ",
+      t(" wrong. "),
     ];
-    const order = "The gradient starts at the loss and goes up. Press a row to see its numbers.";
-    const oddities =
-      "Both inputs and the output share one table. A key's bias may stay right among wrong ones: its gradient is 0.";
+    const order = t("The gradient starts at the loss and goes up. Press a row to see its numbers.");
+    const oddities = t(
+      "Both inputs and the output share one table. A key's bias may stay right among wrong ones: its gradient is 0.",
+    );
     return [el("p.absent", key, order), el("div.pair", lanes), el("p.absent", oddities)];
   }
 
   report(mistake) {
-    const text = el("pre.report", { tabindex: 0 }, "Checking…");
+    const text = el("pre.report", { tabindex: 0 }, t("Checking…"));
     const ontoggle = () =>
       this.python.call("exploring.report_on", { mistake }).then(
         ({ told }) => fill(text, told),
@@ -121,7 +127,7 @@ export class MistakeView {
     return el(
       "details",
       { ontoggle },
-      el("summary", "What the gradient checker says of this layer"),
+      el("summary", t("What the gradient checker says of this layer")),
       text,
     );
   }
@@ -130,25 +136,30 @@ export class MistakeView {
 function outcome(walk) {
   if (walk.mistake.raised)
     return [
-      el("b", "Here this mistake is loud:"),
-      " the pass stops with an error. Where the shapes happen to fit, it may be silent, so try another place too.",
+      el("b", t("Here this mistake is loud:")),
+      t(
+        " the pass stops with an error. Where the shapes happen to fit, it may be silent, so try another place too.",
+      ),
     ];
   const weights = weightsIn(walk.root).filter(({ isTwin }) => !isTwin);
   const wrong = weights.filter(({ verdict }) => verdict).length;
   if (!wrong) {
     return [
-      el("b", "No weight's gradient is spoiled here."),
-      " The mistake is real. It may need what this pass lacks, such as a batch, padding, label smoothing or a" +
-        " repeated token; or it harms an array that nothing here reads again. The checker, below, exposes it.",
+      el("b", t("No weight's gradient is spoiled here.")),
+      t(
+        " The mistake is real. It may need what this pass lacks, such as a batch, padding, label smoothing or a repeated token; or it harms an array that nothing here reads again. The checker, below, exposes it.",
+      ),
     ];
   }
   const loss = walk.mistake.sameLoss
-    ? " The loss is just what it was, and nothing complained."
-    : " This mistake is in the forward pass, so the loss has changed too.";
+    ? t(" The loss is just what it was, and nothing complained.")
+    : t(" This mistake is in the forward pass, so the loss has changed too.");
   return [
     el(
       "b",
-      `${wrong} of the ${weights.length} arrays of weights ${wrong > 1 ? "get" : "gets"} a wrong gradient.`,
+      wrong > 1
+        ? t("{0} of the {1} arrays of weights get a wrong gradient.", wrong, weights.length)
+        : t("1 of the {0} arrays of weights gets a wrong gradient.", weights.length),
     ),
     loss,
   ];
@@ -156,5 +167,5 @@ function outcome(walk) {
 
 function sources({ wrong, right }) {
   const shown = (caption, text) => el("figure.source", el("figcaption", caption), codeLines(text));
-  return [shown("With the mistake", wrong), shown("The library's", right)];
+  return [shown(t("With the mistake"), wrong), shown(t("The library's"), right)];
 }

@@ -1,6 +1,6 @@
 // The exercises: a list, an editor, and the command line's own check.
 
-import { address, byId, codeLines, el, fill } from "explorer/dom.js";
+import { address, byId, codeLines, el, fill, t } from "explorer/dom.js";
 import { Editor, report, showResult, task, verdict, withCode } from "./editor.js";
 import { Folder } from "./folder.js";
 import { fetched, Python, say } from "./python.js";
@@ -23,7 +23,7 @@ function open() {
   entry = entries.find(({ name }) => name === wanted) ?? entries[0];
   const label = (key) => {
     const { student, isHandout } = folderOf(key).listing;
-    return isHandout ? (store.read("title", key) ?? "A class") : student || "My own practice";
+    return isHandout ? (store.read("title", key) ?? t("A class")) : student || t("My own practice");
   };
   fill(
     byId("folder"),
@@ -35,11 +35,11 @@ function open() {
   byId("deriving").hidden = listing.isHandout;
   document.querySelector(".bench").hidden = !entry;
   fill(byId("name"), entry?.name);
-  const chapter = fill(byId("chapter"), `Read chapter ${entry?.chapter}`);
+  const chapter = fill(byId("chapter"), t("Read chapter {0}", entry?.chapter));
   Object.assign(chapter, { hidden: !entry?.tutorial, href: `${entry?.tutorial || "index"}.html` });
   drawList();
   if (listing.needsId)
-    say("Some of your exercises depend on your id. Type it above, and press Deal my exercises.");
+    say(t("Some of your exercises depend on your id. Type it above, and press Deal my exercises."));
   if (!entry) return;
   if (wanted === entry.name) store.write(["exercise"], wanted);
   editor.open(folder.read(entry.file) ?? entry.starter, entry.task);
@@ -48,8 +48,8 @@ function open() {
   byId("hint").hidden = !entry.hints.length;
   byId("solution").hidden = !entry.hasSolution;
   byId("check").hidden = Boolean(entry.isOther) && !checking;
-  byId("reset").textContent = entry.isOther ? "Remove this file" : "Start again";
-  showResult(!entry.isOther && el("p.absent", "Write your code, and press Check."));
+  byId("reset").textContent = entry.isOther ? t("Remove this file") : t("Start again");
+  showResult(!entry.isOther && el("p.absent", t("Write your code, and press Check.")));
   drawHints(0);
 }
 
@@ -58,13 +58,13 @@ function drawList() {
   const { entries } = folder;
   const links = entries.flatMap(({ name, file, chapter, tutorial, points, isOther }) => {
     const heading = isOther
-      ? "Your other files"
+      ? t("Your other files")
       : /^derive_\d/.test(name)
-        ? "Layers to derive"
+        ? t("Layers to derive")
         : tutorial
-          ? `Chapter ${chapter}`
-          : "More";
-    const [mark, meaning] = folder.hasPassed(file) ? ["✓", "passed"] : ["•", "begun"];
+          ? t("Chapter {0}", chapter)
+          : t("More");
+    const [mark, meaning] = folder.hasPassed(file) ? ["✓", t("passed")] : ["•", t("begun")];
     const state =
       !isOther &&
       folder.read(file) !== null &&
@@ -81,7 +81,12 @@ function drawList() {
   fill(byId("exercises"), links);
   const exercises = entries.filter(({ isOther }) => !isOther);
   const passed = exercises.filter(({ file }) => folder.hasPassed(file));
-  fill(byId("count"), "Exercises ", el("span.aside", `${passed.length} of ${exercises.length} ✓`));
+  fill(
+    byId("count"),
+    t("Exercises"),
+    " ",
+    el("span.aside", t("{0} of {1} ✓", passed.length, exercises.length)),
+  );
 }
 
 function save(text) {
@@ -98,8 +103,8 @@ async function check() {
   const show = (...contents) =>
     checked.key === folder.key && name === entry.name && showResult(contents, isEdited());
   const turn = (checking = {});
-  byId("check").textContent = "Stop";
-  show(el("p.absent", python.state === "loading" ? "Waiting for Python…" : "Checking…"));
+  byId("check").textContent = t("Stop");
+  show(el("p.absent", python.state === "loading" ? t("Waiting for Python…") : t("Checking…")));
   try {
     let answer;
     while (!answer) {
@@ -107,32 +112,40 @@ async function check() {
       answer = await python.call("practice.check", { files, name, ended }, turn).catch((error) => {
         if (!error.job || error.why === "stopped") throw error;
         ended[error.job.name] = { lines: error.job.lines, late: error.why === "late" };
-        show(el("p.absent", `${error.message} Marking what ran before that…`));
+        show(el("p.absent", t("{0} Marking what ran before that…", error.message)));
       });
     }
     const { passed, status, points, text } = answer.told;
     if (!isEdited()) checked.setPassed(file, passed);
     const { exercises } = checked.listing;
     const next = passed && exercises[exercises.findIndex((each) => each.name === name) + 1];
+    const said = status
+      .split(", ")
+      .map((part) => t(part))
+      .join(t(", "));
     show(
-      verdict(passed, `${status}${points && ` (${points} points)`}`),
+      verdict(passed, points ? t("{0} ({1} points)", said, points) : said),
       text && report(text),
-      next && el("p", "Next: ", el("a", { href: `#exercise=${next.name}` }, next.name)),
+      next && el("p", t("Next: "), el("a", { href: `#exercise=${next.name}` }, next.name)),
     );
     drawList();
   } catch (error) {
     show(el("p.notice", error.message));
   }
   checking = null;
-  byId("check").textContent = "Check";
+  byId("check").textContent = t("Check");
 }
 
 function drawHints(count) {
   const hints = entry.hints
     .slice(0, count)
-    .map(([title, text], index) => [el("h3", `${index + 1}. ${title}`), el("p", withCode(text))]);
+    .map(([title, text], index) => [
+      el("h3", `${index + 1}. ${t(title)}`),
+      el("p", withCode(text)),
+    ]);
   fill(byId("help"), hints);
-  byId("hint").textContent = count && count < entry.hints.length ? `Hint ${count + 1}` : "Hint";
+  byId("hint").textContent =
+    count && count < entry.hints.length ? t("Hint {0}", count + 1) : t("Hint");
   byId("hint").ariaDisabled = count >= entry.hints.length;
   byId("hint").onclick = () => drawHints(Math.min(count + 1, entry.hints.length));
 }
@@ -140,10 +153,10 @@ function drawHints(count) {
 async function upload(chosen) {
   if (chosen.reduce((sum, file) => sum + file.size, 0) > LARGEST_UPLOAD) {
     throw new Error(
-      `That is more than the limit of ${LARGEST_UPLOAD / 1e6} MB. Upload only your code.`,
+      t("That is more than the limit of {0} MB. Upload only your code.", LARGEST_UPLOAD / 1e6),
     );
   }
-  say("Reading your files…");
+  say(t("Reading your files…"));
   const uploads = Object.fromEntries(
     await Promise.all(chosen.map(async (file) => [file.name, await base64Of(file)])),
   );
@@ -153,17 +166,19 @@ async function upload(chosen) {
   const replaced = told.work.filter((file) => ![null, told.files[file]].includes(into.read(file)));
   if (
     replaced.length &&
-    !confirm(`This replaces your work here on ${replaced.join(", ")}. Go on?`)
+    !confirm(t("This replaces your work here on {0}. Go on?", replaced.join(", ")))
   ) {
-    return say("Nothing was changed.");
+    return say(t("Nothing was changed."));
   }
   const count = told.work.length;
   const taken = count
-    ? `Took ${count} file${count > 1 ? "s" : ""} of your work.`
-    : "It holds no work beyond the starters.";
+    ? count > 1
+      ? t("Took {0} files of your work.", count)
+      : t("Took 1 file of your work.")
+    : t("It holds no work beyond the starters.");
   const opened =
     into.key !== folder.key &&
-    "Its exercises are now open. Your other work is still here, in the menu above the list.";
+    t("Its exercises are now open. Your other work is still here, in the menu above the list.");
   say([taken, opened, ...told.notes].filter((line) => line).join("\n"));
   for (const [file, text] of Object.entries(told.files)) into.write(file, text);
   into.listing = told.listing;
@@ -175,7 +190,7 @@ function base64Of(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
-    reader.onerror = () => reject(new Error(`${file.name} could not be read.`));
+    reader.onerror = () => reject(new Error(t("{0} could not be read.", file.name)));
     reader.readAsDataURL(file);
   });
 }
@@ -206,11 +221,11 @@ byId("solution").onclick = saying(async () => {
   const { name } = entry;
   const { told } = await python.call("practice.solution", { files: folder.files, name });
   if (name !== entry.name) return;
-  fill(byId("ours"), el("figure.source", el("figcaption", "Our solution"), codeLines(told)));
+  fill(byId("ours"), el("figure.source", el("figcaption", t("Our solution")), codeLines(told)));
   byId("ours").scrollIntoView();
 });
 byId("reset").onclick = () => {
-  if (folder.read(entry.file) === null || !confirm(`Throw away your ${entry.file}?`)) return;
+  if (folder.read(entry.file) === null || !confirm(t("Throw away your {0}?", entry.file))) return;
   if (!entry.isOther) return void (editor.text = entry.starter);
   folder.write(entry.file, null);
   open();
@@ -219,7 +234,10 @@ byId("download").onclick = () => {
   const [typed, { student }] = [byId("student").value.trim(), folder.listing];
   if (student && typed !== student) {
     say(
-      `These exercises were dealt to ${student}, so the zip has that name. If that is not your id, correct it, and press Deal my exercises.`,
+      t(
+        "These exercises were dealt to {0}, so the zip has that name. If that is not your id, correct it, and press Deal my exercises.",
+        student,
+      ),
     );
   }
   folder.download(student || typed || "numformer-work");

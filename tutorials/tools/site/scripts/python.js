@@ -1,6 +1,6 @@
 // The page's side of the worker: loading it, asking it, and ending it when code will not stop.
 
-import { button, byId, el, fill } from "explorer/dom.js";
+import { button, byId, el, fill, t } from "explorer/dom.js";
 
 const PATIENCE = 90_000; // milliseconds without a sign of life, while it loads
 
@@ -32,7 +32,7 @@ export class Python {
   call(name, given, handle) {
     const request = JSON.stringify({ call: name, with: given, watched: Boolean(handle) });
     const stopped = new Promise((_, reject) => {
-      if (handle) handle.giveUp = () => reject(new Ended("stopped", "Stopped."));
+      if (handle) handle.giveUp = () => reject(new Ended("stopped", t("Stopped.")));
     });
     const result = this.#queue
       .then(() => this.#ready)
@@ -47,7 +47,7 @@ export class Python {
   stop(handle) {
     handle.isStopped = true;
     handle.giveUp();
-    if (this.#running === handle) this.#end?.("stopped", "Stopped.");
+    if (this.#running === handle) this.#end?.("stopped", t("Stopped."));
   }
 
   #ask(request) {
@@ -59,6 +59,7 @@ export class Python {
         byId("python").classList.remove("working");
       };
       byId("python").classList.add("working");
+      byId("python").dataset.working = t("Python is working…");
       this.#end = (why, message) => {
         finish();
         this.#start();
@@ -66,13 +67,13 @@ export class Python {
       };
       this.#worker.onerror = (event) => {
         event.preventDefault();
-        this.#end?.("crashed", "Python itself stopped.");
+        this.#end?.("crashed", t("Python itself stopped."));
       };
       this.#worker.onmessage = ({ data }) => {
         const [kind, text, seconds] = data.event ?? [];
         if (kind === "begun") {
           job = { name: text, lines: [] };
-          const late = `Stopped after ${seconds} seconds. Is there an endless loop?`;
+          const late = t("Stopped after {0} seconds. Is there an endless loop?", seconds);
           timer = setTimeout(() => this.#end("late", late), 1000 * seconds);
         } else if (kind === "note") {
           job.lines.push(text);
@@ -80,7 +81,7 @@ export class Python {
           clearTimeout(timer);
           job = null;
         } else if ("crashed" in data) {
-          this.#end("crashed", `Python itself stopped: ${data.crashed}`);
+          this.#end("crashed", t("Python itself stopped: {0}", data.crashed));
         } else if (data.json) {
           finish();
           if (data.isSpent) this.#start();
@@ -96,50 +97,54 @@ export class Python {
   #start() {
     if (this.#worker) this.#worker.onmessage = null;
     this.#worker?.terminate();
-    const bar = el("progress", { "aria-label": "Loading Python" });
+    const bar = el("progress", { "aria-label": t("Loading Python") });
     const amount = el("span", { "aria-hidden": "true" });
-    this.#show("loading", "Loading Python", amount, bar);
+    this.#show("loading", t("Loading Python"), amount, bar);
     this.#ready = new Promise((resolve, reject) => {
       let timer;
       const fail = (reason) => {
         clearTimeout(timer);
         this.#worker?.terminate();
-        const book = el("a", { href: "tutorials/index.html" }, "The book");
+        const book = el("a", { href: "tutorials/index.html" }, t("The book"));
         const said = el(
           "p.notice",
-          `Python could not be loaded (${reason}). `,
+          t("Python could not be loaded ({0}). ", reason),
           book,
-          " works without it.",
+          t(" works without it."),
         );
         this.#show(
           "failed",
           said,
-          button("", "Try again", () => this.#start()),
+          button("", t("Try again"), () => this.#start()),
         );
-        reject(new Error("This needs Python, which could not be loaded."));
+        reject(new Error(t("This needs Python, which could not be loaded.")));
       };
       const wait = () => {
         clearTimeout(timer);
-        timer = setTimeout(() => fail("nothing has come for a long time"), PATIENCE);
+        timer = setTimeout(() => fail(t("nothing has come for a long time")), PATIENCE);
       };
       try {
-        this.#worker = new Worker("app/worker.js", { type: "module", name: this.warmUp });
+        this.#worker = new Worker(new URL("worker.js", import.meta.url), {
+          type: "module",
+          name: this.warmUp,
+        });
       } catch (error) {
         return fail(error.message);
       }
       wait();
-      this.#worker.onerror = (event) => fail(event.message ?? "its script did not come");
+      this.#worker.onerror = (event) => fail(event.message ?? t("its script did not come"));
       this.#worker.onmessage = ({ data }) => {
         if (data.failed) return fail(data.failed);
         if (!data.ready) {
           wait();
           bar.value = data.loaded / data.total;
           const [loaded, total] = [data.loaded, data.total].map((size) => Math.round(size / 1e6));
-          amount.textContent = data.loaded < data.total ? `${loaded} of ${total} MB` : "starting";
+          amount.textContent =
+            data.loaded < data.total ? t("{0} of {1} MB", loaded, total) : t("starting");
           return;
         }
         clearTimeout(timer);
-        this.#show("ready", el("span.ready", "Python is ready"));
+        this.#show("ready", el("span.ready", t("Python is ready")));
         resolve();
         this.whenReady();
       };
@@ -164,11 +169,11 @@ export function say(text = "") {
 /** What a page shows before Python has loaded. */
 export async function fetched(name) {
   try {
-    const response = await fetch(`app/${name}`);
+    const response = await fetch(new URL(name, import.meta.url));
     if (!response.ok) throw new Error(`status ${response.status}`);
     return await (name.endsWith(".json") ? response.json() : response.arrayBuffer());
   } catch (error) {
-    say(`${name} could not be fetched (${error.message}). Please load the page again.`);
+    say(t("{0} could not be fetched ({1}). Please load the page again.", name, error.message));
     return new Promise(() => {});
   }
 }

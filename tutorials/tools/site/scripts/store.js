@@ -1,10 +1,11 @@
 // What is kept in the browser: an entry for each file, so that two tabs never undo each other.
 // The keys are a stored format. Keep reading them, or readers lose their work.
 
+import { t } from "explorer/dom.js";
 import { say } from "./python.js";
 
-// Several sites may share one host, as on GitHub Pages.
-const PREFIX = `numformer 1 ${new URL(".", location.href).pathname} `;
+// Several sites may share one host, as on GitHub Pages. A site's languages share their work.
+const PREFIX = `numformer 1 ${new URL("..", import.meta.url).pathname} `;
 const unsaved = new Map();
 
 const keyOf = (path) => PREFIX + JSON.stringify(path);
@@ -28,7 +29,9 @@ export function write(path, text) {
   } catch {
     unsaved.set(keyOf(path), text);
     say(
-      "This browser's storage is full, or turned off, so your work will be lost with this page. Download it, or copy it, before you go.",
+      t(
+        "This browser's storage is full, or turned off, so your work will be lost with this page. Download it, or copy it, before you go.",
+      ),
     );
   }
 }

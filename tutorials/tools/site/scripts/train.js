@@ -1,6 +1,6 @@
 // A tiny model trains, a few steps in each call, so that it can be watched and stopped.
 
-import { byId, el, exactly, fill, roughly } from "explorer/dom.js";
+import { byId, el, exactly, fill, roughly, t } from "explorer/dom.js";
 import { heatmap, hideTip } from "explorer/heatmap.js";
 import { say } from "./python.js";
 
@@ -24,10 +24,10 @@ export class TrainView {
   pause() {
     this.isRunning = false;
     byId("start").textContent = this.isFinished
-      ? "Train again"
+      ? t("Train again")
       : this.losses.length
-        ? "Go on"
-        : "Train";
+        ? t("Go on")
+        : t("Train");
   }
 
   get isFinished() {
@@ -43,7 +43,7 @@ export class TrainView {
   async train() {
     if (this.isFinished) this.afresh();
     const turn = (this.isRunning = {}); // an earlier loop may still be waiting for its answer
-    byId("start").textContent = "Stop";
+    byId("start").textContent = t("Stop");
     while (this.isRunning === turn) {
       const isWell = await this.advance(STEPS_AT_ONCE);
       if (this.isRunning === turn && (!isWell || this.isFinished)) this.pause();
@@ -52,7 +52,7 @@ export class TrainView {
 
   async advance(steps) {
     const { run } = this;
-    if (this.python.state === "loading") byId("progress").textContent = "Waiting for Python…";
+    if (this.python.state === "loading") byId("progress").textContent = t("Waiting for Python…");
     try {
       const { told } = await this.python.call("reversing.advance", { run, steps });
       if (run === this.run) {
@@ -68,18 +68,24 @@ export class TrainView {
   }
 
   draw({ step, steps, right, tested, source, wanted, said, attention }) {
-    const loss = step ? ` · loss ${roughly(this.losses.at(-1))}` : "";
-    byId("progress").textContent =
-      `Step ${step} of ${steps}${loss} · ${right} of ${tested} new lists right`;
+    const loss = step ? t(" · loss {0}", roughly(this.losses.at(-1))) : "";
+    byId("progress").textContent = t(
+      "Step {0} of {1}{2} · {3} of {4} new lists right",
+      step,
+      steps,
+      loss,
+      right,
+      tested,
+    );
     const end = (tokens) =>
-      tokens.map((token) => (token === "</s>" ? "end" : token.replace(/[<>]/g, "")));
+      tokens.map((token) => (token === "</s>" ? t("end") : token.replace(/[<>]/g, "")));
     const [rows, columns] = [end(wanted), end(source)];
     const heads = attention.map((weights, head) => {
       const describe = (row, column) => [
-        `Writing ${rows[row]}, looking at ${columns[column]}`,
-        ["weight", exactly(weights[row][column])],
+        t("Writing {0}, looking at {1}", rows[row], columns[column]),
+        [t("weight"), exactly(weights[row][column])],
       ];
-      const name = `Head ${head + 1}`;
+      const name = t("Head {0}", head + 1);
       return el(
         "div",
         el("span.absent", name),
@@ -94,18 +100,18 @@ export class TrainView {
     if (byId("training").offsetParent) hideTip();
     fill(
       byId("training"),
-      el("figure", el("figcaption", "The loss, step by step"), curve(this.losses, steps)),
+      el("figure", el("figcaption", t("The loss, step by step")), curve(this.losses, steps)),
       el(
         "figure",
         el(
           "figcaption",
-          "Cross-attention: where each digit that it writes (row) looks in the list (column)",
+          t("Cross-attention: where each digit that it writes (row) looks in the list (column)"),
         ),
         el("div.heads", heads),
         el(
           "div.digits",
-          line("The list", columns),
-          line("It says", end(said), (i) => said[i] !== wanted[i]),
+          line(t("The list"), columns),
+          line(t("It says"), end(said), (i) => said[i] !== wanted[i]),
         ),
       ),
     );
@@ -131,7 +137,7 @@ function curve(losses, steps) {
   const frame = { class: "curve", viewBox: `-18 -8 ${WIDTH + 32} ${HEIGHT + 32}` };
   return shape(
     "svg",
-    { ...frame, role: "img", "aria-label": "The loss" },
+    { ...frame, role: "img", "aria-label": t("The loss") },
     levels,
     ticks,
     d && shape("path", { d }),

@@ -1,6 +1,6 @@
 // One word of the target: change it, see where its gradient goes, and learn it step by step.
 
-import { button, byId, el, fill, percent, roughly } from "explorer/dom.js";
+import { button, byId, el, fill, percent, roughly, t } from "explorer/dom.js";
 import { labelsOf, reachCard } from "explorer/pictures.js";
 import { fullTitle, stagesOf } from "explorer/tree.js";
 import { say } from "./python.js";
@@ -26,8 +26,8 @@ export class WordView {
 
     const isEnd = asked.word === walk.words.length - 1;
     byId("change-label").textContent = isEnd
-      ? "Go on, in place of the end, with"
-      : `In place of “${word.text.trim()}”`;
+      ? t("Go on, in place of the end, with")
+      : t("In place of “{0}”", word.text.trim());
     byId("replacement").value = "";
     byId("replacement").placeholder = word.text === " Hund" ? "Pferd" : "";
     const rivals = word.likeliest
@@ -37,7 +37,7 @@ export class WordView {
       );
     fill(
       byId("rivals"),
-      rivals.length && el("span.absent", "or a token that the model thought of:"),
+      rivals.length && el("span.absent", t("or a token that the model thought of:")),
       rivals,
     );
     this.drawSteps([word]);
@@ -46,7 +46,7 @@ export class WordView {
 
   change(typed) {
     const text = typed.trim() || byId("replacement").placeholder;
-    if (!text) return say("Type a German word first.");
+    if (!text) return say(t("Type a German word first."));
     const words = this.walk.words.slice(0, -1).map((word) => word.text);
     words[this.asked.word] = /^[.,;:!?]/.test(text) ? text : ` ${text}`;
     byId("target").value = words.join("").trim();
@@ -68,13 +68,13 @@ export class WordView {
 
   drawSteps(history) {
     const rows = history.map(({ chance, translation }, step) => [
-      el("small", step ? `step ${step}` : "before"),
+      el("small", step ? t("step {0}", step) : t("before")),
       el("span.meter", { style: `--share:${chance}` }),
       el("b", percent(chance)),
-      el("span", translation && [el("small", "translates as "), translation]),
+      el("span", translation && [el("small", t("translates as ")), translation]),
     ]);
     const aside =
-      this.asked.mistake && el("p.absent", "The steps are taken without the planted mistake.");
+      this.asked.mistake && el("p.absent", t("The steps are taken without the planted mistake."));
     fill(byId("steps"), el("div.steps", rows), aside);
   }
 }
@@ -90,10 +90,10 @@ function sourceWords(walk) {
       el("small", roughly(lengths[i])),
     ),
   );
-  const aside = el("span.aside", "the length of the gradient at each one's embedding");
+  const aside = el("span.aside", t("the length of the gradient at each one's embedding"));
   return el(
     "section.array",
-    el("h3", "The source words that it reaches", aside),
+    el("h3", t("The source words that it reaches"), aside),
     el("div.shaded", tokens),
   );
 }
@@ -111,7 +111,11 @@ function weights(walk) {
         el("span.meter", { style: `--share:${stop.ofWeights / peak}` }),
         el("span", roughly(stop.ofWeights)),
       ]);
-  const aside = el("span.aside", "the length of the gradient of all a layer's weights");
+  const aside = el("span.aside", t("the length of the gradient of all a layer's weights"));
   const lanes = [0, 1].map((lane) => el("div.bars", bars(lane)));
-  return el("section.array", el("h3", "The layers that would learn", aside), el("div.pair", lanes));
+  return el(
+    "section.array",
+    el("h3", t("The layers that would learn"), aside),
+    el("div.pair", lanes),
+  );
 }

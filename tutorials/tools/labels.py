@@ -1,0 +1,68 @@
+"""What the website's pages and the notebooks say for themselves, in Chinese.
+
+The English is the key, so a label that is new or reworded stays English until it is translated.
+"""
+
+import json
+import re
+from collections.abc import Callable
+
+from numformer.browser import exploring
+from numformer.exercises.marking.results import FAILED, NOT_STARTED, PASSED, UNWRITTEN, WAITING
+from numformer.exercises.starters import HINT_STEPS
+from numformer.explorer.standalone import ASSETS
+from tutorials.tools.pages import COURSE
+from tutorials.tools.twins import CHINESE
+
+FILE = CHINESE / "labels.json"
+Say = Callable[[str], str]
+
+_CALL = re.compile(r'\bt\(\s*((?:"(?:[^"\\]|\\.)*"\s*)+)')  # t("..."), in any of our languages
+_FILTER = re.compile(r"\{% filter t %\}(.*?)\{% endfilter %\}", re.DOTALL)
+_VERDICTS = ("missing", "of shape {0}", "not finite", "not zero", "off by {0}%")
+_STATUSES = [
+    *(
+        f"{part} {state}"
+        for part in ("forward", "backward")
+        for state in (PASSED, FAILED, UNWRITTEN)
+    ),
+    *(f"backward {WAITING}", NOT_STARTED, "unfinished", FAILED),
+]
+
+
+def chinese() -> dict[str, str]:
+    return dict(json.loads(FILE.read_text(encoding="utf-8")))
+
+
+def sayer(labels: dict[str, str]) -> Say:
+    """A template wraps its long labels, so their line breaks do not count."""
+    return lambda label: labels.get(_unwrapped(label), label)
+
+
+def in_use() -> list[str]:
+    """Those in the code, and those that Python hands to the explorer for the packaged model."""
+    tools, found = COURSE / "tools", []
+    files = [*ASSETS.glob("*.js"), *tools.glob("site/scripts/*"), *tools.glob("site/templates/*")]
+    for file in sorted([*files, tools / "notebooks.py", *tools.glob("site/*.py")]):
+        text = file.read_text(encoding="utf-8")
+        found += [json.loads(re.sub(r'"\s*\n\s*"', "", each)) for each in _CALL.findall(text)]
+        found += map(_unwrapped, _FILTER.findall(text))
+    walk = exploring.walk("猫", "Katze").told  # which has the note on unknown characters
+    found += [stop["title"] for stop in walk["stops"].values()]
+    for lesson in walk["lessons"].values():
+        found += lesson["says"].values()
+        formulas = (line for lines in lesson["formulas"].values() for line in lines)
+        found += [line for line in formulas if " for " in line]  # the others have no words
+    found += [mistake["description"] for mistake in exploring.mistakes()]
+    return [*dict.fromkeys([*found, *walk["notes"], *_VERDICTS, *_STATUSES, *HINT_STEPS])]
+
+
+def stale() -> list[str]:
+    used, known = in_use(), chinese()
+    return [f"{label!r} is not translated yet" for label in used if label not in known] + [
+        f"{label!r} is gone from the English" for label in known if label not in used
+    ]
+
+
+def _unwrapped(label: str) -> str:
+    return re.sub(r"\n +", " ", label)

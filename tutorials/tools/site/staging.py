@@ -1,0 +1,97 @@
+"""From the Markdown that GitHub shows to the Markdown that Sphinx wants."""
+
+import posixpath
+import re
+import shutil
+from pathlib import Path
+
+from numformer.exercises.syllabus import NAMES, exercise_named
+from tutorials.tools.github_math import INLINE
+from tutorials.tools.notebooks import TRY_FIRST
+from tutorials.tools.pages import COURSE, Block, chapters, parse
+from tutorials.tools.site.editions import RENAMED, ROOT, Edition
+
+_LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
+_WAY_ON = re.compile(r"(?m)^(?=.*\[(Contents|目录)\]\()(?:\[[^\]]*\]\([^)]*\)(?: · )?)+\n")
+_GAP = re.compile(r"(?<=[，。、：；？（）]) (?=\$`)")  # which only GitHub needs, before a formula
+_PRACTICE = "../practice.html#exercise="
+
+
+def stage(folder: Path, wheel: str, edition: Edition) -> None:
+    """Write each page, and a page for each source file that one links to."""
+    docs = re.findall(r"\]\((docs/[\w-]+)\.md\)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    docs += sorted(f"docs/{page.stem}" for page in ROOT.glob("docs/*.md"))
+    waiting = [*RENAMED, *(f"{name}.md" for name in docs)]
+    waiting += [f"tutorials/{chapter.name}" for chapter in chapters()]
+    shutil.copytree(COURSE / "images", folder / "tutorials" / "images")
+    t = edition.say
+    for path in waiting:  # which grows, as links are found
+        if (file := folder / edition.staged(path)).exists():
+            continue
+        file.parent.mkdir(parents=True, exist_ok=True)
+        page, text = edition.page(path)
+        if not path.endswith(".md"):
+            language = "python" if path.endswith(".py") else "text"
+            heading = f"---\norphan: true\nnosearch: true\n---\n# `{path}`"
+            text = f"{heading}\n\n`````{language}\n{text}`````\n"
+        else:
+            text = "".join(_piece(piece, page, waiting, edition) for piece in parse(text))
+        if ROOT / path in chapters():
+            text = text.replace("\n", f"\n\n{_downloads(Path(path).stem, wheel, edition)}\n", 1)
+        if path == "tutorials/README.md":
+            text += _contents(t("The course"), [chapter.stem for chapter in chapters()])
+            overview = t("Install, and overview") + " </docs/overview>"
+            text += _contents(t("The manual"), [overview, *(f"/{n}" for n in dict.fromkeys(docs))])
+        file.write_text(text, encoding="utf-8")
+
+
+def _piece(piece: str | Block, page: str, waiting: list[str], edition: Edition) -> str:
+    here = posixpath.dirname(edition.staged(page))
+
+    def path_of(link: str) -> str:
+        return posixpath.normpath(posixpath.join(posixpath.dirname(page), link))
+
+    def switch(link: re.Match[str]) -> str:
+        """A twin's link to its original, or an English page's to a twin, changes the language."""
+        path = path_of(link[2])
+        is_back = path != page and path == edition.original(page)
+        if not is_back and (edition.twins or edition.original(path) == path):
+            return link[0]
+        target = posixpath.relpath((edition.top or "zh/") + edition.staged(path), here)
+        kind = ' class="language"' * is_back
+        return f'<a{kind} href="{target.removesuffix(".md")}.html">{link[1]}</a>'
+
+    def relink(link: re.Match[str]) -> str:
+        if not link[0].endswith(".png"):
+            waiting.append(edition.original(path_of(link[0])))
+        return posixpath.relpath(edition.staged(path_of(link[0])), here)
+
+    def offer(fold: re.Match[str]) -> str:
+        name = f"<code>{fold[1]}</code>"
+        return fold[0].replace(name, f'<a href="{_PRACTICE}{fold[1]}">{name}</a>')
+
+    if isinstance(piece, str):
+        piece = TRY_FIRST.sub(offer, _GAP.sub("", _WAY_ON.sub("", piece)))
+        piece = re.sub(r"\[([^\]]*)\]\(([^)#\s]+\.md)\)", switch, piece)
+        return INLINE.sub(r"{math}`\1`", _LINK.sub(relink, piece))
+    language = "output" if "output" in piece.flags else piece.language
+    return str(Block("{math}" if language == "math" else language, piece.body))
+
+
+def _contents(caption: str, pages: list[str]) -> str:
+    return "\n" + str(
+        Block("{toctree}", "\n".join([":hidden:", f":caption: {caption}", *pages, ""]))
+    )
+
+
+def _downloads(chapter: str, wheel: str, edition: Edition) -> str:
+    t = edition.say
+    notebook = t(
+        "<a {0}>Its notebook</a>, and <a {1}>numformer's wheel</a> to put beside it"
+    ).format(
+        f'download href="../notebooks/{chapter}.ipynb"', f'download href="../{edition.top}{wheel}"'
+    )
+    names = [name for name in NAMES if exercise_named(name).tutorial.endswith(f"/{chapter}.md")]
+    label = t("Its exercises")
+    exercises = [f'<a href="{_PRACTICE}{name}">{label}</a>' for name in names[:1]]
+    return f'<p class="downloads">{" · ".join([*exercises, notebook])}</p>'
