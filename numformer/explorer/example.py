@@ -84,7 +84,10 @@ def _translation(translator: Translator, source: str, target: str) -> Example:
             target = tokenizer.decode(written)
             notes.append(f"The translation was cut short, at {len(written)} tokens.")
     pieces = tokenizer.pieces(written)
-    goes_on = [p.isalnum() or i in BYTE_IDS for i, p in zip(written, pieces, strict=True)]
+    goes_on = [  # Chinese has no spaces to go by, so there each token stands for a word
+        (p.isalnum() and not "\u3400" <= p <= "\u9fff") or i in BYTE_IDS
+        for i, p in zip(written, pieces, strict=True)
+    ]
     starts = [row for row in range(len(written)) if not (row and goes_on[row])]
     words = [
         (" " * pieces[a].startswith(" ") + tokenizer.decode(written[a:b]) or pieces[a], range(a, b))

@@ -232,3 +232,10 @@ def test_the_longest_sentence_stays_under_15_mb(command):
 def test_what_is_refused(command, arguments, message):
     status, said = command("explore", *arguments)
     assert status == 1 and message in said and not list(Path().iterdir())
+
+
+def test_a_chinese_target_is_not_one_long_word(walk):
+    tokenizer = Tokenizer.learn(["we meet", "我们明天见。", "明天", "我们"] * 2, 2)
+    chinese = nf.Translator(small_model(vocab_size=len(tokenizer)), tokenizer)
+    words = [word["text"] for word in walk(chinese, "we meet", "我们明天见。").told["words"]]
+    assert words == [*tokenizer.pieces(tokenizer.encode("我们明天见。")), "</s>"] and len(words) > 4

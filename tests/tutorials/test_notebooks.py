@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from numformer.notebook import is_here, is_model
 from tests.builders import ROOT
 from tests.exercises.attempts import right
 from tutorials.tools.__main__ import main
@@ -181,3 +182,16 @@ def test_the_first_cell_installs_numformer_where_it_is_missing(tmp_path):
     code = first.replace("%load_ext", "import") + "\nassert 'fresh' in numformer.__file__"
     scripts = "Scripts" if sys.platform == "win32" else "bin"
     python("-c", code, executable=Path(tmp_path, "fresh", scripts, "python"))
+
+
+@pytest.mark.parametrize(
+    "needed", ["./data/pairs.txt", pytest.param("nobody/no-model", marks=pytest.mark.extras)]
+)
+def test_a_file_or_a_models_folder_is_found_below_the_working_folder(tmp_path, monkeypatch, needed):
+    if is_model(needed):
+        pytest.importorskip("huggingface_hub")
+    monkeypatch.chdir(tmp_path)
+    assert not is_here(needed)
+    (tmp_path / needed).parent.mkdir()
+    (tmp_path / needed).mkdir() if is_model(needed) else (tmp_path / needed).touch()
+    assert is_here(needed)

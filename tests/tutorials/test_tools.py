@@ -95,7 +95,7 @@ def test_a_failing_block_names_its_line_and_leaves_the_page(tmp_path):
     assert read(path) == text
 
 
-@pytest.mark.parametrize("needed", ["a_module", "owner/model"])
+@pytest.mark.parametrize("needed", ["a_module", "owner/model", "./folder/file.txt"])
 def test_a_block_whose_needs_are_absent_keeps_its_output(tmp_path, monkeypatch, needed):
     path = write(tmp_path, DRAFT.replace("picture=line", f"picture=line requires={needed}"))
     with monkeypatch.context() as patch:

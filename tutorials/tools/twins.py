@@ -12,6 +12,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from tutorials.tools.github_math import INLINE
@@ -39,7 +40,8 @@ class _Section:
     copied: tuple[str, ...]
     original: str  # the English heading
     stamp: str
-    order: tuple[int, ...] = ()
+    order: tuple[int, ...] = ()  # the place in the English of each of its formulas, from 1
+    place: int = 0  # among its page's sections
 
     @property
     def formulas(self) -> list[str]:
@@ -69,13 +71,14 @@ class Twin:
     def fill(self) -> None:
         """Bring in what is copied, and stamp the sections that are marked as done."""
         text = self._joined([s.text(_comment(s)) for _, s in self._filled()])
-        if not self.path.exists() or text != self.path.read_text(encoding="utf-8"):
-            self.path.write_text(text, encoding="utf-8", newline="\n")
+        self.path.write_text(text, encoding="utf-8", newline="\n")
 
     def differences(self) -> list[str]:
         """The sections whose blocks, pictures or formulas are not the original's."""
-        differing = []
-        for english, old in self._pairs():
+        pairs = self._pairs()
+        places = [old.place for _, old in pairs if old]
+        differing = ["its sections are in another order"] * (places != sorted(places))
+        for english, old in pairs:
             new = self._in_step(english, old)
             had = (old.copied, old.formulas) if old else ((), [])
             if (tuple(filter(None, new.copied)), new.formulas) != had:
@@ -104,7 +107,7 @@ class Twin:
     def headings(self) -> list[tuple[str, str, int | None]]:
         """For each: itself, the English, and the English's place among its page's headings."""
         found: list[tuple[str, str, int | None]] = []
-        places = iter(range(len(self._pairs())))
+        places = count()
         for english, section in self._filled():
             first, *own = _HEADING.findall(section.prose)
             found.append((first, english.original, next(places)) if english else (first, "", None))
@@ -119,7 +122,7 @@ class Twin:
         return [(english, self._in_step(english, old)) for english, old in self._pairs()]
 
     def _pairs(self) -> list[tuple[_Section | None, _Section | None]]:
-        text = self.path.read_text(encoding="utf-8") if self.path.exists() else ""
+        text = self.path.read_text(encoding="utf-8-sig") + "\n" if self.path.exists() else ""
         text = text.replace(f"\n\n{_NOTICE.format(self.way_back)}", "", 1)
         english = _english_sections(self.original.read_text(encoding="utf-8"))
         return _paired(english, _chinese_sections(text))
@@ -174,11 +177,12 @@ def _chinese_sections(text: str) -> list[_Section]:
     """A heading with no comment is the twin's own, and belongs to the section above it."""
     sections = []
     for prose, copied in _cut(text, "#+ .*\n<!-- original: "):
-        if not (comment := _COMMENT.search(prose)):
+        comment = _COMMENT.search(prose)
+        order = tuple(map(int, (comment and comment[3] or "").split()))
+        if not comment or sorted(order) != [*range(1, len(order) + 1)]:
             raise PageError(f"the comment below {prose.splitlines()[0]!r} is damaged")
-        order = tuple(map(int, (comment[3] or "").split()))
         prose = prose.replace(comment[0], "", 1)
-        sections.append(_Section(prose, copied, comment[1], comment[2], order))
+        sections.append(_Section(prose, copied, comment[1], comment[2], order, len(sections)))
     return sections
 
 

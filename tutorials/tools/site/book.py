@@ -76,8 +76,7 @@ def _write_edition(work: Path, site: Path, wheel: str, address: str, edition: Ed
     nocolor()
     with patch_docutils(), docutils_namespace():
         app = Sphinx(sources, None, out, sources / ".trees", "html", settings, None, warnings)
-        templates = app.builder.templates.environment
-        templates.filters["t"] = templates.globals["t"] = t
+        _teach_templates(app.builder.templates.environment, edition)
         app.env.settings["id_prefix"] = edition.id_prefix
         app.connect("doctree-read", edition.name_sections, priority=100)  # before they are listed
         app.build()
@@ -85,6 +84,20 @@ def _write_edition(work: Path, site: Path, wheel: str, address: str, edition: Ed
         raise PageError(warnings.getvalue().replace(f"{sources}/", edition.folder))
     edition.write_labels(out)
     return edition
+
+
+def _teach_templates(templates: Any, edition: Edition) -> None:
+    """Ours get `t`. Furo's ask Sphinx for their labels, and it has no Chinese for these."""
+    t, sphinx_says = edition.say, templates.globals["gettext"]
+    furos = {
+        "Previous": t("Previous page"),
+        "Next": t("Next page"),
+        "On this page": t("On this page"),
+        "Back to top": t("Back to top"),
+        "Skip to content": t("Skip to content"),
+    }
+    templates.filters["t"] = templates.globals["t"] = t
+    templates.globals["gettext"] = lambda label: furos.get(label) or sphinx_says(label)
 
 
 def setup(app: Sphinx) -> None:
