@@ -31,7 +31,7 @@ _STATUSES = [
 
 
 def chinese() -> dict[str, str]:
-    return dict(json.loads(FILE.read_text(encoding="utf-8")))
+    return dict(json.loads(FILE.read_text(encoding="utf-8-sig")))
 
 
 def sayer(labels: dict[str, str]) -> Say:

@@ -3,6 +3,7 @@
 import io
 import json
 import posixpath
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from tutorials.tools.site.apps import HERE, node
 from tutorials.tools.site.editions import CONTENTS, ROOT, ChineseEdition, Edition
 from tutorials.tools.site.search import Bilingual
 from tutorials.tools.site.staging import stage
+from tutorials.tools.twins import HAN
 
 _SETTINGS = {
     "project": "numformer",
@@ -110,6 +112,11 @@ def setup(app: Sphinx) -> None:
         for each, html in zip(found, typeset, strict=True):
             each.replace_self(nodes.raw("", html, format="html"))
 
+    def mark_long_cells(app: Sphinx, tree: nodes.document) -> None:
+        """Chinese may break anywhere, so a browser would squeeze it to one character a line."""
+        for cell in tree.findall(nodes.entry):
+            cell["classes"] += ["long"] * (len(re.findall(HAN, cell.astext())) > 3)
+
     def never(*_: Any) -> None:
         raise PageError("a formula was left over")
 
@@ -117,4 +124,5 @@ def setup(app: Sphinx) -> None:
     app.add_search_language(Bilingual)
     app.add_config_value("work", None, "")
     app.add_html_math_renderer("katex", (never, never), (never, never))
+    app.connect("doctree-read", mark_long_cells)
     app.connect("doctree-resolved", typeset)

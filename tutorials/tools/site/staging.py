@@ -14,6 +14,9 @@ from tutorials.tools.site.editions import RENAMED, ROOT, Edition
 _LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
 _WAY_ON = re.compile(r"(?m)^(?=.*\[(Contents|目录)\]\()(?:\[[^\]]*\]\([^)]*\)(?: · )?)+\n")
 _GAP = re.compile(r"(?<=[，。、：；？（）]) (?=\$`)")  # which only GitHub needs, before a formula
+# A line must not begin with a full stop. After a formula browsers allow it, unless both are held
+# together, and a phone has room to do that for a short one.
+_WITH_ITS_STOP = re.compile(r"\$`[^`]{1,45}`\$[，。、：；？）]+")
 _PRACTICE = "../practice.html#exercise="
 
 
@@ -71,7 +74,8 @@ def _piece(piece: str | Block, page: str, waiting: list[str], edition: Edition) 
         return fold[0].replace(name, f'<a href="{_PRACTICE}{fold[1]}">{name}</a>')
 
     if isinstance(piece, str):
-        piece = TRY_FIRST.sub(offer, _GAP.sub("", _WAY_ON.sub("", piece)))
+        piece = _WITH_ITS_STOP.sub(r'<span class="together">\g<0></span>', _GAP.sub("", piece))
+        piece = TRY_FIRST.sub(offer, _WAY_ON.sub("", piece))
         piece = re.sub(r"\[([^\]]*)\]\(([^)#\s]+\.md)\)", switch, piece)
         return INLINE.sub(r"{math}`\1`", _LINK.sub(relink, piece))
     language = "output" if "output" in piece.flags else piece.language
