@@ -30,7 +30,7 @@ def load_ipython_extension(shell: Any) -> None:
             exec(compile(cell, shell.compile.cache(cell), "exec"), shell.user_ns)
         else:
             cure = "set DOWNLOAD = True in the first cell" if is_model(needed) else "install it"
-            cure = "follow the steps above" if is_file(needed) else cure
+            cure = f"follow the steps above, in {Path.cwd()}" if is_file(needed) else cure
             print(f"Skipped: this cell needs {needed}. To run it, {cure}.")
 
     shell.register_magic_function(needs, "cell")

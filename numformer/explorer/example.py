@@ -24,6 +24,7 @@ from numformer.text import Tokenizer
 from numformer.text.tokenizer import BYTE_IDS
 
 MOST_TOKENS = 48  # on each side; with more, the pictures' labels could not be read
+CUT_SHORT = "The translation was cut short, since the explorer has no room for more."
 _MASK = "[MASK]"
 
 
@@ -82,7 +83,7 @@ def _translation(translator: Translator, source: str, target: str) -> Example:
         if len(written) > _room(translator):
             written = written[: _room(translator) - 1] + [END_ID]
             target = tokenizer.decode(written)
-            notes.append(f"The translation was cut short, at {len(written)} tokens.")
+            notes.append(CUT_SHORT)
     pieces = tokenizer.pieces(written)
     goes_on = [  # Chinese has no spaces to go by, so there each token stands for a word
         (p.isalnum() and not "\u3400" <= p <= "\u9fff") or i in BYTE_IDS

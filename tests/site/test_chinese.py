@@ -78,6 +78,13 @@ def test_search_finds_chinese_words_from_either_language(visit, query, found, ab
     page.wait_for_selector(f".highlighted:text-is('{query.removeprefix('LoRA')}')")
 
 
+def test_search_falls_back_on_parts_and_its_switch_stays_in_english(visit):
+    page = visit().open("zh/search.html?q=学习率预热的ＢＬＥＵ")
+    page.wait_for_selector("#search-results a:text-is('10. 训练')")
+    page.click("#language")
+    page.wait_for_selector("h2:text-is('Search Results')")
+
+
 def test_the_explorer_speaks_chinese_and_the_switch_keeps_its_stop(visit):
     place = "#stop=decoder.layers.1.feed_forward&going=back&mistake=pre-norm-1&place=everywhere"
     page = visit().open(f"explorer.html{place}")

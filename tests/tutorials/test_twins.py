@@ -250,6 +250,26 @@ def test_blocks_and_sections_come_and_go_and_no_chinese_is_lost(pair, old, new, 
     assert why in stale and pair.marked().count("> **本节") == 1
 
 
+def test_a_section_that_nobody_has_begun_follows_the_english(pair):
+    text, new = read(pair.path), "\n## New\n\nIt is 0.1, as [above](#forward).\n"
+    pair.original.write_text(ENGLISH + new, encoding="utf-8")
+    pair.fill()
+    edit(pair.original, "0.1", "0.5")
+    assert "It is 0.5, as [above](../01-page.md#forward)." in pair.marked()
+    pair.original.write_text(ENGLISH, encoding="utf-8")
+    pair.fill()
+    assert read(pair.path) == text
+
+
+def test_a_section_that_went_and_came_back_is_stale_since_its_blocks_have_moved(pair):
+    pair.original.write_text(ENGLISH.partition("\n## Backward")[0], encoding="utf-8")
+    pair.fill()
+    assert "已经没有这一节" in pair.marked()
+    pair.original.write_text(ENGLISH, encoding="utf-8")
+    pair.fill()
+    assert pair.stale() == ['"反向" ("Backward") is stale: the English has changed']
+
+
 def test_done_stamps_one_section_unless_its_formulas_are_wrong(pair):
     edit(pair.original, "$`b`$,", "$`b`$ and $`c`$,")
     edit(pair.original, "Go back.", "Return.")
@@ -266,9 +286,11 @@ def test_done_stamps_one_section_unless_its_formulas_are_wrong(pair):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        (" $`a`$", "", "must have the 2 formulas"),
+        (" $`a`$", "", "as many formulas as the English, 2"),
+        ("从 $`b`$ 中减去 $`a`$", "把 $`a`$ 从 $`b`$ 中减去", "in a new order"),
         ("| 2 1 -->", "| 2 7 -->", "damaged"),
         ("Forward |", "Forward", "damaged"),
+        ("x = 1\n```\n", "x = 1\n", "a fence is missing"),
         ("：\n\n```python", "：\n```python", "empty line before"),
     ],
 )
@@ -289,6 +311,7 @@ def test_a_twin_saved_by_notepad_reads_the_same(pair):
 def test_the_command_names_stale_prose_and_fails_only_on_what_differs(pair, monkeypatch, capsys):
     monkeypatch.setattr(command, "COURSE", pair.original.parent / "tutorials")
     monkeypatch.setattr(command, "chapters", lambda: [pair.original])
+    monkeypatch.setattr(command, "CHINESE", pair.path.parent)
     monkeypatch.setattr(command, "twins", lambda: [pair])
     monkeypatch.setattr(command, "rerun", lambda path, write: [])
     edit(pair.original, "Go back.", "Return.")
@@ -297,6 +320,10 @@ def test_the_command_names_stale_prose_and_fails_only_on_what_differs(pair, monk
     edit(pair.original, "x = 1", "x = 2")
     assert command.main(["check", "1"]) == 1 and "differs" in capsys.readouterr().err
     assert command.main(["chinese"]) == 0 and "x = 2" in read(pair.path)
+    edit(pair.path, "x = 2", "x = 2  # 我的注释")
+    assert command.main(["chinese"]) == 0 and "had: x = 2  # 我的注释" in capsys.readouterr().out
+    pair.path.with_name("01-old-name.md").touch()
+    assert command.main(["chinese"]) == 1 and "01-old-name.md" in capsys.readouterr().err
 
 
 def test_a_chinese_notebook_has_chinese_prose_and_the_english_ones_code(tmp_path):

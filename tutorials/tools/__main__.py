@@ -10,7 +10,7 @@ from tutorials.tools import diagrams, labels, site
 from tutorials.tools.notebooks import write_notebook
 from tutorials.tools.pages import COURSE, PageError, chapters
 from tutorials.tools.rerun import rerun, run_with_seed
-from tutorials.tools.twins import Twin, twins
+from tutorials.tools.twins import CHINESE, Twin, twins
 
 _COMMANDS = {
     "refresh": "rerun the chapters, and rewrite their outputs, excerpts and pictures",
@@ -51,7 +51,7 @@ def main(arguments: list[str] | None = None) -> int:
     if args.command == "site":
         return _site(args)
     if args.command == "chinese":
-        return int(_keep_in_step(twins(), write=True, with_labels=True))
+        return int(_keep_in_step(twins(), write=True, is_everything=True))
     by_number = {int(path.name[:2]): path for path in chapters()}
     if unknown := [number for number in args.numbers if number not in by_number]:
         parser.error(f"there is no chapter {unknown[0]}; they go from 1 to {max(by_number)}")
@@ -94,24 +94,32 @@ def main(arguments: list[str] | None = None) -> int:
         failed |= _report("diagrams", stale)
     if args.command in ("refresh", "check"):
         pages = [twin for twin in twins() if not args.numbers or twin.original in chosen]
-        failed |= _keep_in_step(pages, args.command == "refresh", with_labels=not args.numbers)
+        failed |= _keep_in_step(pages, args.command == "refresh", is_everything=not args.numbers)
     return int(failed)
 
 
-def _keep_in_step(pages: list[Twin], write: bool, with_labels: bool) -> bool:
+def _keep_in_step(pages: list[Twin], write: bool, is_everything: bool) -> bool:
     """Returns whether anything failed. Stale prose is only named: English does not wait for it."""
     failures, waiting = [], []
     for twin in pages:
         name = twin.path.relative_to(COURSE.parent).as_posix()
         try:
             if write:
-                twin.fill()
+                mended = twin.differences()
+                replaced = [f"  it had: {line}" for line in twin.fill()]
+                for line in [*(f"{name}: mended: {each}" for each in mended), *replaced]:
+                    print(line)
             failures += [f"{name}: {each}" for each in twin.differences()]
             waiting += [f"{name}: {each}" for each in twin.stale()]
         except (PageError, OSError) as error:
             failures.append(f"{name}: {error}")
-    if with_labels:
-        waiting += [f"tutorials/zh/{labels.FILE.name}: {each}" for each in labels.stale()]
+    if is_everything:
+        orphans = sorted({*CHINESE.glob("*.md")} - {twin.path for twin in twins()})
+        failures += [f"{path.name} has no English page; rename it as that was" for path in orphans]
+        try:
+            waiting += [f"{labels.FILE.name}: {each}" for each in labels.stale()]
+        except PageError as error:
+            failures.append(str(error))
     if waiting:
         print(*waiting, "Those can wait for a translator: see docs/translation.md", sep="\n")
     if failures:

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from numformer.browser import exploring
 from numformer.exercises.marking.results import FAILED, NOT_STARTED, PASSED, UNWRITTEN, WAITING
 from numformer.exercises.starters import HINT_STEPS
+from numformer.explorer.example import CUT_SHORT
 from numformer.explorer.standalone import ASSETS
-from tutorials.tools.pages import COURSE
+from tutorials.tools.pages import COURSE, PageError
 from tutorials.tools.twins import CHINESE
 
 FILE = CHINESE / "labels.json"
@@ -31,7 +32,10 @@ _STATUSES = [
 
 
 def chinese() -> dict[str, str]:
-    return dict(json.loads(FILE.read_text(encoding="utf-8-sig")))
+    try:
+        return dict(json.loads(FILE.read_text(encoding="utf-8-sig")))
+    except ValueError as error:
+        raise PageError(f"{FILE.name}: {error}") from None
 
 
 def sayer(labels: dict[str, str]) -> Say:
@@ -54,7 +58,9 @@ def in_use() -> list[str]:
         formulas = (line for lines in lesson["formulas"].values() for line in lines)
         found += [line for line in formulas if " for " in line]  # the others have no words
     found += [mistake["description"] for mistake in exploring.mistakes()]
-    return [*dict.fromkeys([*found, *walk["notes"], *_VERDICTS, *_STATUSES, *HINT_STEPS])]
+    return [
+        *dict.fromkeys([*found, *walk["notes"], CUT_SHORT, *_VERDICTS, *_STATUSES, *HINT_STEPS])
+    ]
 
 
 def stale() -> list[str]:

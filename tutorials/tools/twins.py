@@ -16,7 +16,7 @@ from itertools import count
 from pathlib import Path
 
 from tutorials.tools.github_math import INLINE
-from tutorials.tools.pages import COURSE, PageError, chapters, parse
+from tutorials.tools.pages import COURSE, Block, PageError, chapters, parse
 
 CHINESE = COURSE / "zh"
 HAN = r"[\u3400-\u9fff]"
@@ -25,6 +25,7 @@ DONE, UNTRANSLATED = "done", "untranslated"  # in place of a stamp
 _NOTICE = "> 本页由 AI 模型译自[英文原文]({})（model-translated）。如有出入，以原文为准。"
 _STALE = "> **本节的译文已过时**：[英文原文]({})后来有改动，译文还没有跟上。"
 _NEW = "> **本节尚未翻译**，下面是[英文原文]({})。"
+_GONE = "> **本节的译文已过时**：[英文原文]({})里已经没有这一节了。"
 _SLOT = "\0"
 _FENCED = r"^```.*\n(?:.*\n)*?```$"
 _COPIED = re.compile(rf"(?m){_FENCED}(?:\n\n{_FENCED})*|^!\[.*\]\(.*\)$")
@@ -68,10 +69,11 @@ class Twin:
         self.original, self.path, self.others = original, path, others
         self.way_back = _relative(original, path)
 
-    def fill(self) -> None:
-        """Bring in what is copied, and stamp the sections that are marked as done."""
-        text = self._joined([s.text(_comment(s)) for _, s in self._filled()])
+    def fill(self) -> list[str]:
+        """Copy and stamp. Returns any lines of Chinese that this has replaced."""
+        old, text = self._text(), self._joined([s.text(_comment(s)) for _, s in self._filled()])
         self.path.write_text(text, encoding="utf-8", newline="\n")
+        return [line for line in old.splitlines() if re.search(HAN, line) and line not in text]
 
     def differences(self) -> list[str]:
         """The sections whose blocks, pictures or formulas are not the original's."""
@@ -84,7 +86,7 @@ class Twin:
             if (tuple(filter(None, new.copied)), new.formulas) != had:
                 differing.append(f"{_name(new)} differs in its code, pictures or formulas")
             elif old and old.stamp == DONE:
-                differing.append(f"{_name(new)} is marked as done, and has no stamp yet")
+                differing.append(f"{_name(new)} is marked as done, and needs its stamp")
         return differing
 
     def stale(self) -> list[str]:
@@ -99,7 +101,7 @@ class Twin:
         """The page for its readers, with a warning on each stale section."""
 
         def warning(english: _Section | None, section: _Section) -> str:
-            said = _NEW if section.stamp == UNTRANSLATED else _STALE
+            said = _GONE if not english else _NEW if section.stamp == UNTRANSLATED else _STALE
             return f"\n\n{said.format(self.way_back)}" if _why_stale(english, section) else ""
 
         return self._joined([s.text(warning(english, s)) for english, s in self._filled()])
@@ -119,43 +121,59 @@ class Twin:
         return "".join(sections).replace("\n\n", notice, 1).rstrip() + "\n"
 
     def _filled(self) -> list[tuple[_Section | None, _Section]]:
-        return [(english, self._in_step(english, old)) for english, old in self._pairs()]
+        pairs = [(english, old) for english, old in self._pairs() if english or not _is_a_copy(old)]
+        return [(english, self._in_step(english, old)) for english, old in pairs]
 
     def _pairs(self) -> list[tuple[_Section | None, _Section | None]]:
-        text = self.path.read_text(encoding="utf-8-sig") + "\n" if self.path.exists() else ""
-        text = text.replace(f"\n\n{_NOTICE.format(self.way_back)}", "", 1)
         english = _english_sections(self.original.read_text(encoding="utf-8"))
-        return _paired(english, _chinese_sections(text))
+        return _paired(english, _chinese_sections(self._text()))
+
+    def _text(self) -> str:
+        text = self.path.read_text(encoding="utf-8-sig") + "\n" if self.path.exists() else ""
+        return text.replace(f"\n\n{_NOTICE.format(self.way_back)}", "", 1)
 
     def _in_step(self, english: _Section | None, old: _Section | None) -> _Section:
         if not english:
             assert old
             return replace(old, copied=("",) * len(old.copied))
         copied = tuple(self._relinked(e) if _PICTURE.search(e) else e for e in english.copied)
-        if not old:
+        if not old or _is_a_copy(old):
             return _Section(self._relinked(english.prose), copied, english.original, UNTRANSLATED)
         new = _with_copied(replace(old, original=english.original), copied)
         if new.stamp == DONE:
             new = replace(new, stamp=english.stamp, order=_order(english, new))
+        elif len(copied) != len(old.copied) and new.copied != old.copied:
+            new = replace(new, stamp="stale")  # where its blocks now stand is a guess
         if new.stamp != english.stamp:
             return new
         order = new.order or range(1, len(english.formulas) + 1)
         if len(order) != len(new.formulas):
-            raise PageError(f"{_name(new)} must have the {len(order)} formulas of the English")
-        formulas = (english.formulas[place - 1] for place in order)
-        return replace(new, prose=INLINE.sub(lambda _: next(formulas), new.prose))
+            raise PageError(
+                f"{_name(new)} must have as many formulas as the English, {len(order)}; "
+                "or has the next heading lost its comment?"
+            )
+        formulas = [english.formulas[place - 1] for place in order]
+        if formulas != new.formulas and sorted(formulas) == sorted(new.formulas):
+            # Either page may have been the one that changed, and a wrong guess would garble it.
+            raise PageError(
+                f"{_name(new)} has its formulas in a new order; once each is in its right "
+                f"sentence, write {DONE} in place of the stamp"
+            )
+        return replace(new, prose=INLINE.sub(lambda _: formulas.pop(0), new.prose))
 
     def _relinked(self, text: str) -> str:
         def relink(link: re.Match[str]) -> str:
             target = Path(os.path.normpath(self.original.parent / link[1]))
             return _relative(target if link[2] else self.others.get(target, target), self.path)
 
-        return _LINK.sub(relink, text)
+        return _LINK.sub(relink, text.replace("](#", f"]({self.original.name}#"))
 
 
 def _cut(text: str, starts: str) -> list[tuple[str, tuple[str, ...]]]:
     """The page, cut before each match of `starts`: the prose, and what is copied in it."""
-    parse(text)  # which refuses a fence that is never closed
+    for block in parse(text):
+        if isinstance(block, Block) and re.search("(?m)^```", block.body):
+            raise PageError(f"a fence is missing after line {block.line} or so")
     copied = (f"\n\n{each}" for each in _COPIED.findall(text))
     before, *parts = re.split(f"(?m)^(?={starts})", _COPIED.sub(_SLOT, text))
     if before.strip() or text and _SLOT in "".join(parts).replace(f"\n\n{_SLOT}", ""):
@@ -178,11 +196,13 @@ def _chinese_sections(text: str) -> list[_Section]:
     sections = []
     for prose, copied in _cut(text, "#+ .*\n<!-- original: "):
         comment = _COMMENT.search(prose)
-        order = tuple(map(int, (comment and comment[3] or "").split()))
+        order = tuple(map(int, ((comment and comment[3]) or "").split()))
         if not comment or sorted(order) != [*range(1, len(order) + 1)]:
             raise PageError(f"the comment below {prose.splitlines()[0]!r} is damaged")
         prose = prose.replace(comment[0], "", 1)
-        sections.append(_Section(prose, copied, comment[1], comment[2], order, len(sections)))
+        sections.append(
+            _Section(prose, copied, comment[1], comment[2].lower(), order, len(sections))
+        )
     return sections
 
 
@@ -240,6 +260,11 @@ def _order(english: _Section, section: _Section) -> tuple[int, ...]:
         order.append(next(place for place in left if left[place] == formula))
         del left[order[-1]]
     return () if order == sorted(order) else tuple(order)
+
+
+def _is_a_copy(section: _Section | None) -> bool:
+    """Nobody has begun to translate it, so it can go on following the English."""
+    return bool(section and section.stamp == UNTRANSLATED and not re.search(HAN, section.prose))
 
 
 def _why_stale(english: _Section | None, section: _Section) -> str:

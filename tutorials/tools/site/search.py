@@ -1,6 +1,6 @@
 """A search that finds Chinese words, which have no spaces between them.
 
-A page is indexed by every character and every two in a row, and a query asks for all of its pairs.
+A page is indexed by every character and every two in a row, and a query asks for its pairs.
 That needs no dictionary, and so cannot cut a term in one way here and in another in the browser.
 """
 
@@ -14,8 +14,9 @@ from tutorials.tools.twins import HAN
 class Bilingual(SearchEnglish):
     lang = "bilingual"
     js_splitter_code = rf"""
+const WORDS = /{HAN}+|(?:(?!{HAN})[\p{{L}}\p{{N}}_])+/gu;
 var splitQuery = (query) =>
-  (query.match(/{HAN}+|(?:(?!{HAN})[\p{{L}}\p{{N}}_])+/gu) ?? []).flatMap((word) =>
+  (query.normalize("NFKC").match(WORDS) ?? []).flatMap((word) =>
     /^{HAN}./.test(word) ? [...word.slice(1)].map((last, i) => word[i] + last) : word,
   );
 """
