@@ -184,4 +184,5 @@ def _report(name: str, stale: list[str]) -> bool:
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows may have no Chinese
     sys.exit(main())

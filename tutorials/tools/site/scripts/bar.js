@@ -36,7 +36,11 @@ function placeFor(link) {
 
 for (const link of document.querySelectorAll("a.language")) {
   // Before a click too, for a link that is opened in another tab.
-  link.onclick = link.onpointerdown = link.onfocus = () => void Object.assign(link, placeFor(link));
+  link.onpointerdown = link.onfocus = () => void Object.assign(link, placeFor(link));
+  link.onclick = () => {
+    Object.assign(link, placeFor(link));
+    history.replaceState(null, "", location.pathname + link.search + link.hash); // for Back
+  };
 }
 
 const read = new URLSearchParams(location.search).get("read");
