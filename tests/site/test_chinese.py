@@ -12,7 +12,6 @@ from tutorials.tools.github_math import INLINE
 from tutorials.tools.pages import chapters
 from tutorials.tools.site import driving
 from tutorials.tools.site.editions import ChineseEdition
-from tutorials.tools.site.staging import stage
 from tutorials.tools.twins import twins
 
 pytestmark = pytest.mark.site
@@ -110,22 +109,3 @@ def test_work_begun_in_english_is_checked_in_chinese(visit):
     driving.wait_for_python(page)
     page.click("text='检查'")
     assert page.inner_text("#result h2") == "✓ 通过"
-
-
-def test_a_stale_section_is_marked_with_a_way_to_the_english(tmp_path, monkeypatch):
-    original = chapters()[6]
-    read = type(original).read_text
-
-    def edited(path, *arguments, **options):
-        text = read(path, *arguments, **options)
-        return (
-            text.replace("## Hiding keys\n\n", "## Hiding keys\n\nNew. ")
-            if path == original
-            else text
-        )
-
-    monkeypatch.setattr(type(original), "read_text", edited)
-    stage(tmp_path, "a.whl", ChineseEdition({}))
-    text = (tmp_path / "tutorials" / original.name).read_text(encoding="utf-8")
-    link = '<a class="language" href="../../tutorials/07-attention.html">'
-    assert f"## 遮蔽一些键\n\n> **本节的译文已过时**：{link}" in text

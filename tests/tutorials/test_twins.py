@@ -9,6 +9,8 @@ from numformer.gradcheck.explain import sentences
 from tutorials.tools import __main__ as command
 from tutorials.tools import github_math, labels
 from tutorials.tools.pages import COURSE, Block, PageError, chapters, parse
+from tutorials.tools.site.editions import ChineseEdition
+from tutorials.tools.site.staging import stage
 from tutorials.tools.twins import CHINESE, HAN, Twin, twins
 
 every_twin = pytest.mark.parametrize("twin", twins(), ids=lambda twin: twin.path.stem)
@@ -339,3 +341,22 @@ def test_a_chinese_notebook_has_chinese_prose_and_the_english_ones_code(tmp_path
     text = "".join(c["source"] for c in cells["zh"] if c["cell_type"] == "markdown")
     assert "一道练习" in text and "model-translated" in text and "data:image/png" in text
     assert not re.search(r"<!--|\.md\)|\$`|练习指南", text)
+
+
+def test_the_site_marks_a_stale_section_with_a_way_to_the_english(tmp_path, monkeypatch):
+    original = chapters()[6]
+    read = type(original).read_text
+
+    def edited(path, *arguments, **options):
+        text = read(path, *arguments, **options)
+        return (
+            text.replace("## Hiding keys\n\n", "## Hiding keys\n\nNew. ")
+            if path == original
+            else text
+        )
+
+    monkeypatch.setattr(type(original), "read_text", edited)
+    stage(tmp_path, "a.whl", ChineseEdition({}))
+    text = (tmp_path / "tutorials" / original.name).read_text(encoding="utf-8")
+    link = '<a class="language" href="../../tutorials/07-attention.html">'
+    assert f"## 遮蔽一些键\n\n> **本节的译文已过时**：{link}" in text

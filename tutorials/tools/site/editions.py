@@ -4,9 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from docutils import nodes
-from sphinx.application import Sphinx
-
 from tutorials.tools import labels
 from tutorials.tools.pages import COURSE, chapters
 from tutorials.tools.twins import Twin, twins
@@ -39,8 +36,8 @@ class Edition:
         path = self.original(path)
         return RENAMED.get(path, path) if path.endswith((".md", ".png")) else f"source/{path}.md"
 
-    def name_sections(self, app: Sphinx, tree: nodes.document) -> None:
-        ids = [section["ids"][0] for section in tree.findall(nodes.section)]
+    def name_sections(self, app: Any, tree: Any) -> None:
+        ids = [section["ids"][0] for section in _sections(tree)]
         self.anchors[app.env.docname] = ids, _slugs(app)
 
     def write_labels(self, out: Path) -> None:
@@ -62,14 +59,14 @@ class ChineseEdition(Edition):
         notice = "\n\n> 本页没有中文译文，下面是英文原文。\n"
         return path, text.replace("\n", notice, 1) if path.endswith(".md") else text
 
-    def name_sections(self, app: Sphinx, tree: nodes.document) -> None:
+    def name_sections(self, app: Any, tree: Any) -> None:
         """So a link from an English page, the explorer or the language switch finds its place."""
         ids, slugs = self.anchors.get(app.env.docname, ([], {}))
         places: list[int | None] = [*range(len(ids))]
         for twin in self.twins.values():
             if self.staged(twin.path.relative_to(ROOT).as_posix()) == f"{app.env.docname}.md":
                 places = [place for *_, place in twin.headings()]
-        for section, place in zip(tree.findall(nodes.section), places, strict=False):
+        for section, place in zip(_sections(tree), places, strict=False):
             if place is not None:
                 section["ids"].insert(0, ids[place])
         _slugs(app).update(slugs)
@@ -85,6 +82,11 @@ class ChineseEdition(Edition):
         (out / "labels.js").write_text(f"var LABELS = new Map({pairs});\n", encoding="utf-8")
 
 
-def _slugs(app: Sphinx) -> dict[str, Any]:
+def _sections(tree: Any) -> list[Any]:
+    """By name, so that pages can be staged where Sphinx is not installed."""
+    return [node for node in tree.findall() if node.tagname == "section"]
+
+
+def _slugs(app: Any) -> dict[str, Any]:
     slugs: dict[str, Any] = app.env.metadata[app.env.docname].setdefault("myst_slugs", {})
     return slugs
