@@ -29,9 +29,7 @@ def load_ipython_extension(shell: Any) -> None:
         if is_here(needed) or (is_model(needed) and shell.user_ns.get("DOWNLOAD")):
             exec(compile(cell, shell.compile.cache(cell), "exec"), shell.user_ns)
         else:
-            cure = "set DOWNLOAD = True in the first cell" if is_model(needed) else "install it"
-            cure = f"follow the steps above, in {Path.cwd()}" if is_file(needed) else cure
-            print(f"Skipped: this cell needs {needed}. To run it, {cure}.")
+            print(f"Skipped: this cell needs {needed}. To run it, {_cure(needed)}.")
 
     shell.register_magic_function(needs, "cell")
     shell.register_magic_function(exercise, "cell")
@@ -75,6 +73,12 @@ def is_file(needed: str) -> bool:
 
 def is_model(needed: str) -> bool:
     return "/" in needed and not is_file(needed)
+
+
+def _cure(needed: str) -> str:
+    if is_file(needed):
+        return f"follow the steps above, in {Path.cwd()}"
+    return "set DOWNLOAD = True in the first cell" if is_model(needed) else "install it"
 
 
 def is_here(needed: str) -> bool:

@@ -1,5 +1,6 @@
 """From a source and a target as text to the ids that any kind of model and its loss are given."""
 
+import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
@@ -21,6 +22,7 @@ from numformer.tasks.text_model import TextModel
 from numformer.tasks.translation.batches import plainly_spaced
 from numformer.tasks.translation.translator import Translator
 from numformer.text import Tokenizer
+from numformer.text.scoring import HAN
 from numformer.text.tokenizer import BYTE_IDS
 
 MOST_TOKENS = 48  # on each side; with more, the pictures' labels could not be read
@@ -86,7 +88,7 @@ def _translation(translator: Translator, source: str, target: str) -> Example:
             notes.append(CUT_SHORT)
     pieces = tokenizer.pieces(written)
     goes_on = [  # Chinese has no spaces to go by, so there each token stands for a word
-        (p.isalnum() and not "\u3400" <= p <= "\u9fff") or i in BYTE_IDS
+        (p.isalnum() and not re.match(HAN, p)) or i in BYTE_IDS
         for i, p in zip(written, pieces, strict=True)
     ]
     starts = [row for row in range(len(written)) if not (row and goes_on[row])]

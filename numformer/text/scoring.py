@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_CHINESE = re.compile(r"[\u3400-\u9fff]")
+HAN = r"[\u3400-\u9fff]"  # one Chinese character
 # Kana, Thai, Lao, Burmese and Khmer are written without spaces too.
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
 
@@ -14,7 +14,7 @@ def bleu_tokenizer(references: Sequence[str]) -> str:
     threshold = 0.15 * sum(character.isalpha() for character in text)
     if len(_UNSPACED.findall(text)) > threshold:
         return "char"
-    return "zh" if len(_CHINESE.findall(text)) > threshold else "13a"
+    return "zh" if len(re.findall(HAN, text)) > threshold else "13a"
 
 
 def is_too_short_for_bleu(references: Sequence[str]) -> bool:

@@ -8,6 +8,8 @@ import pytest
 from tutorials.tools.__main__ import main
 from tutorials.tools.site import driving
 
+PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+
 
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):

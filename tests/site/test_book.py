@@ -11,11 +11,11 @@ from benchmarks import website
 from numformer.exercises.syllabus import NAMES
 from numformer.explorer.lessons import LESSONS
 from tests.builders import ROOT
+from tests.site.conftest import PHONE
 from tutorials.tools.github_math import INLINE
 from tutorials.tools.pages import chapters
 
 pytestmark = pytest.mark.site
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 
 
 class Page(HTMLParser):

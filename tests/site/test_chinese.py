@@ -6,16 +6,16 @@ import pytest
 
 from numformer.explorer.lessons import LESSONS
 from numformer.layers import PreNorm
+from tests.builders import ROOT
 from tests.exercises.attempts import right
+from tests.site.conftest import PHONE
 from tutorials.tools import labels
 from tutorials.tools.github_math import INLINE
-from tutorials.tools.pages import chapters
 from tutorials.tools.site import driving
 from tutorials.tools.site.editions import ChineseEdition
 from tutorials.tools.twins import twins
 
 pytestmark = pytest.mark.site
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 PROSE = """() => {
     const copy = document.querySelector("article").cloneNode(true);
     for (const each of copy.querySelectorAll("pre, code, .katex")) each.remove();
@@ -27,7 +27,7 @@ def test_every_twin_is_whole_and_fits_a_phone(visit):
     page = visit(**PHONE).open("zh/")
     home, edition = page.url, ChineseEdition({})
     for twin in twins():
-        path = edition.staged(twin.original.relative_to(chapters()[0].parents[1]).as_posix())
+        path = edition.staged(twin.original.relative_to(ROOT).as_posix())
         page.goto(f"{home}{path[:-3]}.html")
         text = twin.marked()
         assert page.get_attribute("html", "lang") == "zh-CN"

@@ -6,12 +6,13 @@ import re
 import pytest
 
 from numformer.gradcheck.explain import sentences
+from numformer.text.scoring import HAN
 from tutorials.tools import __main__ as command
 from tutorials.tools import github_math, labels
 from tutorials.tools.pages import COURSE, Block, PageError, chapters, parse
 from tutorials.tools.site.editions import ChineseEdition
 from tutorials.tools.site.staging import stage
-from tutorials.tools.twins import CHINESE, HAN, Twin, twins
+from tutorials.tools.twins import CHINESE, Twin, twins
 
 every_twin = pytest.mark.parametrize("twin", twins(), ids=lambda twin: twin.path.stem)
 ENGLISH = """# 1. Title

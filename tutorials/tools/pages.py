@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 COURSE = Path(__file__).resolve().parents[1]
+LOCAL_LINK = re.compile(r"(?<=\]\()(?!https?:)([^)#\s]+)(?=(#?))")  # the path; any # after it
 _FENCE = re.compile(r"^```(.*)\n((?:.*\n)*?)```\n", re.MULTILINE)
 _FLAGS = ("edit", "from", "output", "picture", "requires", "source", "varies")
 

@@ -15,11 +15,11 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
+from numformer.text.scoring import HAN
 from tutorials.tools.github_math import INLINE
-from tutorials.tools.pages import COURSE, Block, PageError, chapters, parse
+from tutorials.tools.pages import COURSE, LOCAL_LINK, Block, PageError, chapters, parse
 
 CHINESE = COURSE / "zh"
-HAN = r"[\u3400-\u9fff]"
 DONE, UNTRANSLATED = "done", "untranslated"  # in place of a stamp
 
 _NOTICE = "> 本页由 AI 模型译自[英文原文]({})（model-translated）。如有出入，以原文为准。"
@@ -32,7 +32,6 @@ _COPIED = re.compile(rf"(?m){_FENCED}(?:\n\n{_FENCED})*|^!\[.*\]\(.*\)$")
 _PICTURE = re.compile(r"\A\n\n!\[.*\](?=\()")
 _HEADING = re.compile(r"(?m)^#+ (.*)")
 _COMMENT = re.compile(r"\n<!-- original: (.*?) \| (\w+)(?: \|([ \d]*))? -->")
-_LINK = re.compile(r"(?<=\]\()(?!https?:)([^)#\s]+)(?=(#?))")
 
 
 @dataclass(frozen=True)
@@ -166,7 +165,7 @@ class Twin:
             target = Path(os.path.normpath(self.original.parent / link[1]))
             return _relative(target if link[2] else self.others.get(target, target), self.path)
 
-        return _LINK.sub(relink, text.replace("](#", f"]({self.original.name}#"))
+        return LOCAL_LINK.sub(relink, text.replace("](#", f"]({self.original.name}#"))
 
 
 def _cut(text: str, starts: str) -> list[tuple[str, tuple[str, ...]]]:
@@ -176,7 +175,7 @@ def _cut(text: str, starts: str) -> list[tuple[str, tuple[str, ...]]]:
             raise PageError(f"a fence is missing after line {block.line} or so")
     copied = (f"\n\n{each}" for each in _COPIED.findall(text))
     before, *parts = re.split(f"(?m)^(?={starts})", _COPIED.sub(_SLOT, text))
-    if before.strip() or text and _SLOT in "".join(parts).replace(f"\n\n{_SLOT}", ""):
+    if before.strip() or _SLOT in "".join(parts).replace(f"\n\n{_SLOT}", ""):
         raise PageError("a page begins with its heading, and has an empty line before each block")
     return [(part, tuple(next(copied) for _ in range(part.count(_SLOT)))) for part in parts]
 
@@ -233,10 +232,11 @@ def _paired(
 def _with_copied(section: _Section, new: tuple[str, ...]) -> _Section:
     """Each takes the place of the one that it was. One that is new follows the one before it."""
     old = section.copied
-    keys = [[_PICTURE.sub("", each) for each in side] for side in (old, new)]
-    changes = SequenceMatcher(None, *keys, autojunk=False).get_opcodes()
     if len(old) == len(new):
         changes = [("replace", 0, len(old), 0, len(new))]
+    else:
+        keys = [[_PICTURE.sub("", each) for each in side] for side in (old, new)]
+        changes = SequenceMatcher(None, *keys, autojunk=False).get_opcodes()
     slots = [""] * (len(old) + 1)  # the first is for what comes before all the old ones
     for _, i, i_end, j, j_end in changes:
         for step, each in enumerate(new[j:j_end]):

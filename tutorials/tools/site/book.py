@@ -15,13 +15,13 @@ from sphinx.util.console import nocolor
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 import numformer
+from numformer.text.scoring import HAN
 from tutorials.tools.notebooks import write_notebook
 from tutorials.tools.pages import COURSE, PageError, chapters
 from tutorials.tools.site.apps import HERE, node
 from tutorials.tools.site.editions import CONTENTS, ROOT, ChineseEdition, Edition
 from tutorials.tools.site.search import Bilingual
 from tutorials.tools.site.staging import stage
-from tutorials.tools.twins import HAN
 
 _SETTINGS = {
     "project": "numformer",

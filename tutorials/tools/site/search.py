@@ -8,7 +8,7 @@ import re
 
 from sphinx.search.en import SearchEnglish
 
-from tutorials.tools.twins import HAN
+from numformer.text.scoring import HAN
 
 
 class Bilingual(SearchEnglish):

@@ -8,10 +8,9 @@ from pathlib import Path
 from numformer.exercises.syllabus import NAMES, exercise_named
 from tutorials.tools.github_math import INLINE
 from tutorials.tools.notebooks import TRY_FIRST
-from tutorials.tools.pages import COURSE, Block, chapters, parse
+from tutorials.tools.pages import COURSE, LOCAL_LINK, Block, chapters, parse
 from tutorials.tools.site.editions import RENAMED, ROOT, Edition
 
-_LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
 _WAY_ON = re.compile(r"(?m)^(?=.*\[(Contents|目录)\]\()(?:\[[^\]]*\]\([^)]*\)(?: · )?)+\n")
 _GAP = re.compile(r"(?<=[，。、：；？（）]) (?=\$`)")  # which only GitHub needs, before a formula
 # A line must not begin with a full stop. After a formula browsers allow it, unless both are held
@@ -77,7 +76,7 @@ def _piece(piece: str | Block, page: str, waiting: list[str], edition: Edition) 
         piece = _WITH_ITS_STOP.sub(r'<span class="together">\g<0></span>', _GAP.sub("", piece))
         piece = TRY_FIRST.sub(offer, _WAY_ON.sub("", piece))
         piece = re.sub(r"\[([^\]]*)\]\(([^)#\s]+\.md)\)", switch, piece)
-        return INLINE.sub(r"{math}`\1`", _LINK.sub(relink, piece))
+        return INLINE.sub(r"{math}`\1`", LOCAL_LINK.sub(relink, piece))
     language = "output" if "output" in piece.flags else piece.language
     return str(Block("{math}" if language == "math" else language, piece.body))
 
