@@ -1,11 +1,12 @@
 """What each speed trick is worth, and where the time goes: python -m benchmarks.tricks
 
 Each trick is replaced by the plain NumPy that it stands for, and timed in turn with the real step.
-All but the shards are timed on one thread, where the noise is least.
+All but the shards and the allocator are timed on one thread, where the noise is least.
 """
 
 import cProfile
 import pstats
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -18,7 +19,6 @@ import numpy as np
 import numformer as nf
 from benchmarks.step import SHAPES, config_of, random_batch
 from numformer.layers.sums import as_rows
-from numformer.model import stock
 from numformer.support.threads import using_threads
 from numformer.training import shards, worker
 
@@ -44,7 +44,7 @@ WITHOUT = {
     "logits a few rows at a time": [(worker, "MIN_LOGIT_ROWS", 10**9)],
     "2-D products in Linear.forward": [
         (nf.Linear, "forward", linear_forward),
-        (stock, "is_library_class", lambda _: True),
+        (nf.Linear, "_methods", (linear_forward, nf.Linear.backward)),
     ],
     "the sums of `sums.py`": in_every_layer(
         row_sum=lambda x: x.sum(-1, keepdims=True),
@@ -81,8 +81,28 @@ def worth(shape: str, replacements: list, pairs: int, pause: float = 0) -> str:
     ratios = [
         seconds(plain, replacements, pause) / seconds(usual, [], pause) for _ in range(pairs + 2)
     ]
-    low, middle, high = np.percentile(ratios[2:], [25, 50, 75])
-    return f"{middle:.3f} ± {1.86 * (high - low) / pairs**0.5:.3f}"
+    return _summary(ratios[2:])
+
+
+def _summary(ratios: list[float]) -> str:
+    low, middle, high = np.percentile(ratios, [25, 50, 75])
+    return f"{middle:.3f} ± {1.86 * (high - low) / len(ratios) ** 0.5:.3f}"
+
+
+def without_the_allocator(shape: str) -> str:
+    """`keep_freed_memory` cannot be undone, so each side has a process of its own."""
+
+    def seconds_in_a_process(change: str) -> float:
+        program = f"""
+from benchmarks.tricks import *
+from numformer.training import trainer
+{change}
+step = step_of({shape!r})
+print(np.median([seconds(step, [], 0) for _ in range({PAIRS[shape] // 2})]))"""
+        return float(subprocess.check_output([sys.executable, "-c", program]))
+
+    off = "trainer.keep_freed_memory = lambda: None"
+    return _summary([seconds_in_a_process(off) / seconds_in_a_process("") for _ in range(7)])
 
 
 def shares_by_file(shape: str) -> str:
@@ -106,6 +126,7 @@ def main() -> None:
     print("| Time without it | micro | tiny |\n| --- | --- | --- |")
     cells = [worth(shape, ONE_SHARD, 20, pause=0.15) for shape in PAIRS]
     print(f"| a shard for each thread | {' | '.join(cells)} |")
+    print(f"| keeping freed memory | {' | '.join(map(without_the_allocator, PAIRS))} |")
     with using_threads(1):
         for trick, replacements in WITHOUT.items():
             cells = [worth(shape, replacements, pairs) for shape, pairs in PAIRS.items()]

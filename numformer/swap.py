@@ -1,22 +1,21 @@
-"""Changing a built model: swapping its layers, for good or for a while, and replicating it."""
+"""Changing a built model: swapping its layers, for good or for a while, and making twins of it."""
 
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from types import SimpleNamespace, UnionType
 from typing import Any
 
 import numpy as np
 
-from numformer.core import AnyLayer, Frozen, Layer, Parameter, named_layers
-from numformer.support.objects import deep_copy
+from numformer.core import AnyLayer, Layer, Parameter, named_layers, named_weights
+from numformer.support.objects import is_ours, twin_of
 
-_LIBRARY = ("numformer.layers.", "numformer.model.", "numformer.optim.")
 _ABSENT = object()
 
 
 def swap_layers(root: Layer, old: type[Layer], new: type[Layer]) -> list[str]:
-    """Make every `old` layer in `root` run the methods of `new`; return their dotted paths.
+    """Make every `old` layer in `root` run the methods of `new`, and return their dotted paths.
 
     The change is made in place. `new.__init__` is not called: each layer keeps the Parameters,
     children and settings that it has, so `new` must know them by the same attribute names.
@@ -24,14 +23,57 @@ def swap_layers(root: Layer, old: type[Layer], new: type[Layer]) -> list[str]:
     if not (isinstance(old, type | UnionType | tuple) and isinstance(new, type)):
         raise ValueError("give two classes, not instances, as in swap_layers(model, ReLU, Tanh)")
     holder: Any = root if isinstance(root, Layer) else SimpleNamespace(**vars(root))  # a Translator
-    found = {path: layer for path, layer in named_layers(holder) if isinstance(layer, old)}
+    layers = named_layers(holder)
+    found = {path: layer for path, layer in layers if isinstance(layer, old)}
     if not found:
-        warnings.warn(f"nothing was swapped: there is no {old} here", stacklevel=2)
+        there = sorted({type(layer).__name__ for _, layer in layers if isinstance(layer, Layer)})
+        raise ValueError(
+            f"nothing was swapped: there is no {getattr(old, '__name__', old)} here, "
+            f"only {', '.join(there)}"
+        )
     for layer in found.values():
-        if is_library_class(type(layer)) and "weights" in vars(layer):
-            vars(layer)["weights"] = None  # attention's, from a pass that `new` did not make
+        if is_ours(type(layer)) and "weights" in vars(layer):
+            layer.weights = None  # attention's, from a pass that `new` did not make
+        vars(layer).pop("_finished", None)
         layer.__class__ = new
     return list(found)
+
+
+def shared(layer: AnyLayer) -> AnyLayer:
+    """A twin of `layer` with the very same Parameters, and a memory of its own.
+
+    Each can be between its forward and its backward at the same time, and both add into the same
+    gradients. Use it for a second pass, or to put one layer in two places. The twin begins with a
+    copy of the layer's settings and state, and draws its dropout from the same generator.
+    """
+    if not isinstance(layer, Layer):
+        raise ValueError(f"shared needs a Layer, such as loaded.model, not {type(layer)}")
+    return replica(layer, {weight: weight for _, weight in named_weights(layer)})
+
+
+def with_own_gradients(layer: AnyLayer) -> AnyLayer:
+    """Like `shared`, but what its backward adds does not reach the gradients of `layer`."""
+    return replica(layer, {weight: same_value(weight) for _, weight in named_weights(layer)})
+
+
+def same_value(weight: Parameter) -> Parameter:
+    """A Parameter with the very same array as its value, and a gradient of its own."""
+    if weight.frozen:
+        return weight
+    twin = copy(weight)
+    twin.grad = np.zeros(weight.value.shape, weight.value.dtype)
+    return twin
+
+
+def replica(layer: AnyLayer, twins: Mapping[Any, Any]) -> AnyLayer:
+    """A copy that remembers nothing. Each key of `twins` is replaced by its value."""
+    stand_ins = {id(old): new for old, new in twins.items()}
+    for old, new in twins.items():
+        if isinstance(old, Parameter):
+            stand_ins[id(old.value)] = new.value
+            if not old.frozen:
+                stand_ins[id(old.grad)] = new.grad
+    return twin_of(layer, stand_ins)
 
 
 @contextmanager
@@ -53,45 +95,19 @@ def swapped_attributes(swaps: Iterable[tuple[object, str, Any]]) -> Iterator[Non
 @contextmanager
 def in_eval_mode(root: Layer) -> Iterator[None]:
     """Meanwhile, dropout is off. Afterwards each layer has the mode that it had."""
-    modes = [(layer, layer.training) for _, layer in named_layers(root)]
+    modes = [(layer, layer.training, layer._as_loaded) for _, layer in named_layers(root)]
     root.eval()
     try:
         yield
     finally:
         if modes[0][1]:
             root.train()  # a subclass may switch more than `training`
-        for layer, training in modes:
-            layer.training = training
+        for layer, training, as_loaded in modes:
+            vars(layer).update(training=training, _as_loaded=as_loaded)
 
 
-def replicate(model: AnyLayer, *, share_gradients: bool = False) -> AnyLayer:
-    """A copy with the very same weight arrays, which remembers its own activations.
-
-    Two threads can then run forward and backward at once, each on its own replica.
-    """
-
-    def shared(held: object) -> list[tuple[object, object]]:
-        if not isinstance(held, Parameter):
-            return [(held, held), (held.value, held.value)] if isinstance(held, Frozen) else []
-        if share_gradients:
-            return [(held, held), (held.value, held.value), (held.grad, held.grad)]
-        return [(held.value, held.value), (held.grad, np.zeros(held.grad.shape, held.grad.dtype))]
-
-    return deep_copy(model, shared, share_logs=True)
-
-
-def is_library_class(cls: type) -> bool:
-    """Is this one of our layers or optimisers, with the methods that we wrote? No subclass is."""
-    return cls.__module__.startswith(_LIBRARY) and all(
-        getattr(method, "__globals__", {}).get("__name__") == base.__module__
-        and method.__qualname__ == f"{base.__name__}.{name}"
-        for base in cls.__mro__
-        for name, method in vars(base).items()
-        if name in ("forward", "backward", "update")
-    )
-
-
-def own_classes(model: Layer) -> str:
-    """For a message: the names of the classes in `model` that are not the library's."""
-    classes = dict.fromkeys(type(layer) for _, layer in named_layers(model))
-    return ", ".join(cls.__name__ for cls in classes if not is_library_class(cls))
+def as_loaded(model: AnyLayer) -> AnyLayer:
+    """Eval mode, for using the model. Nobody chose it, so a Trainer may turn dropout on."""
+    for _, layer in named_layers(model.eval()):
+        layer._as_loaded = True
+    return model

@@ -61,7 +61,7 @@ def ragged_batch(seed=0, rows=5, vocab_size=13):
 
 
 def loss_and_gradients(model, source, decoder_input, target, smoothing=0.1):
-    criterion = nf.CrossEntropy(smoothing)
+    criterion = nf.CrossEntropy(smoothing, ignore_id=0)
     model.zero_grad()
     loss = criterion.forward(model.forward(source, decoder_input), target)
     model.backward(criterion.backward())

@@ -7,7 +7,7 @@ import pytest
 
 import numformer as nf
 from numformer.layers import ReLU
-from numformer.swap import replicate
+from numformer.swap import with_own_gradients
 from tests.builders import ragged_batch, small_model
 from tests.own_layers import Tanh
 
@@ -80,7 +80,7 @@ def test_swapping_changes_behaviour_and_keeps_parameters():
 
 def test_a_replica_shares_values_but_not_gradients():
     layer = Handmade()
-    twin = replicate(layer)
+    twin = with_own_gradients(layer)
     assert twin.scale.value is layer.scale.value
     assert not np.shares_memory(twin.scale.grad, layer.scale.grad)
 
@@ -117,7 +117,7 @@ def test_a_copys_lambdas_and_views_read_the_copy():
 def test_a_swap_finds_a_translators_model_and_says_if_it_finds_nothing():
     translator = nf.Translator(small_model(), tokenizer=None)
     assert nf.swap_layers(translator, ReLU, Tanh)[0].startswith("model.encoder")
-    with pytest.warns(UserWarning, match="nothing was swapped"):
+    with pytest.raises(ValueError, match="nothing was swapped"):
         nf.swap_layers(translator.model, ReLU, Tanh)
     with pytest.raises(ValueError, match="classes"):
         nf.swap_layers(translator.model, Tanh, ReLU())

@@ -5,6 +5,8 @@ import graphlib
 import os
 import re
 import runpy
+import subprocess
+import sys
 import warnings
 
 import pytest
@@ -13,7 +15,7 @@ from tests.builders import DATA, ROOT, start_command
 
 # Each part imports only from itself and the parts before it.
 ORDER = """
-    support core swap recording
+    support memory state core freezing mixing cache swap recording
     layers optim text plots
     gradcheck.replay gradcheck.measure gradcheck.explain gradcheck
     model decoding weights interop training tasks explorer __init__
@@ -119,3 +121,17 @@ def test_the_readme_shows_the_real_report(tmp_path, capsys):
     runpy.run_path(str(tmp_path / "rnn.py"))
     rounding_error = r"\d\.\de-(09|1\d)"  # differs from one processor to another
     assert re.sub(rounding_error, "", capsys.readouterr().out) == re.sub(rounding_error, "", shown)
+
+
+def test_importing_loads_only_the_maths_and_changes_nothing_in_the_process():
+    program = """
+import sys, warnings, numpy
+filters = list(warnings.filters)
+import numformer as nf
+print(*{name.split(".")[1] for name in sys.modules if name.startswith("numformer.")})
+nf.Trainer(nf.Linear(2, 2), None)
+assert warnings.filters == filters
+assert not nf.support.allocator.keep_freed_memory.cache_info().misses
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
+    assert "layers" in loaded and not {"gradcheck", "tasks", "text", "training"} & {*loaded}

@@ -69,7 +69,7 @@ def test_nothing_is_left_behind_even_by_an_exception_or_a_nested_recording():
         model.forward(X)
         model.forward(None)
     assert list(outer) == list(inner) == ["", "steps.0"]
-    assert list(vars(model)) == ["steps"] and model.steps[0].forward is own_forward
+    assert vars(model).keys() == vars(Chain()).keys() and model.steps[0].forward is own_forward
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ class _Learner:
             norm="pre",
             scale_embeddings=False,
         )
-        self.model, self.loss = Transformer(config, self.rng), CrossEntropy()
+        self.model, self.loss = Transformer(config, self.rng), CrossEntropy(ignore_id=0)
         self.optimizer = Adam(self.model.parameters())
         self.tested = self.batch(_TESTED)
 

@@ -30,6 +30,7 @@ from numformer.exercises.syllabus import exercise_named, file_name, is_ours
 from numformer.exercises.syllabus.exercise import BACKWARD, STYLE, Exercise
 from numformer.exercises.syllabus.probes import for_the_checker
 from numformer.exercises.syllabus.sealed import FORMAT, sealed_file, some_draws
+from numformer.exercises.syllabus.stored_imports import BUILTINS
 from numformer.support.arguments import is_float, leaves
 from numformer.support.errors import InputError
 
@@ -84,7 +85,7 @@ def _loaded(path: Path) -> Iterator[tuple[str, str, Exercise]]:
     with tempfile.TemporaryDirectory(prefix="numformer-") as place:
         copy = Path(place, path.name)  # in UTF-8, which is how a message's lines will be read
         copy.write_text(text, encoding="utf-8")
-        module.__file__ = str(copy)
+        vars(module).update(__file__=str(copy), __builtins__=BUILTINS)
         try:
             with redirect_stdout(Printed()), np.errstate(all="ignore"):
                 exec(compile(text, str(copy), "exec", dont_inherit=True), vars(module))

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from numformer.cli.arguments import build_parser
+from numformer.support.apple import silence_false_matmul_warnings
 from numformer.support.errors import InputError
 from numformer.support.files import note
 from numformer.support.threads import using_threads
@@ -21,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), using_threads(getattr(args, "threads", None)):
             warnings.showwarning = _show_warning
+            silence_false_matmul_warnings()
             # Imported only now, so that no command waits for another's libraries, or needs them.
             command = importlib.import_module(f"numformer.cli.{args.command}")
             status: int = getattr(command, args.action)(args)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numformer
-from numformer.tasks.generation.writer import TEMPERATURE, TOKENS
+from numformer.tasks.generation.generator import TEMPERATURE, TOKENS
 from numformer.tasks.translation.presets import DEFAULT_PRESET, PRESETS
 from numformer.tasks.translation.translator import MAX_BEAM_SIZE
 from numformer.text.reading.tables import SEPARATORS

@@ -6,7 +6,7 @@ from numformer import plots
 from numformer.core import Array
 from numformer.support.errors import InputError
 from numformer.support.files import note
-from numformer.tasks.generation.writer import Writer
+from numformer.tasks.generation.generator import TextGenerator
 from numformer.tasks.loading import load_for_command
 from numformer.tasks.text_model import TextModel
 
@@ -22,7 +22,7 @@ _MOST_CELLS = 200_000  # in all of a picture's maps together
 def run(args: argparse.Namespace) -> int:
     loaded = load_for_command(args.model)
     if isinstance(loaded, TextModel):
-        kind = "decoder" if isinstance(loaded, Writer) else "encoder"
+        kind = "decoder" if isinstance(loaded, TextGenerator) else "encoder"
         if args.kind not in ("cross", kind):  # "cross" is the default
             raise InputError(f"{args.model} has only --kind {kind}")
         tokens, weights = loaded.attention(args.text)

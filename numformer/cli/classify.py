@@ -7,10 +7,10 @@ from numformer.tasks.loading import load_for_command
 
 
 def run(args: argparse.Namespace) -> int:
-    labeller = load_for_command(args.model, "classifier")
+    classifier = load_for_command(args.model, "classifier")
 
     def answer(lines: list[str]) -> list[str]:
-        found = labeller.classify(filter(str.strip, lines))
+        found = classifier.classify(filter(str.strip, lines))
         shown = (f"{' '.join(label.split())}\t{probability:.4f}" for label, probability in found)
         return [next(shown) if line.strip() else "" for line in lines]
 

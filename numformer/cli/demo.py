@@ -6,7 +6,8 @@ from numformer import plots
 from numformer.cli._shared import share_right, show_translations
 from numformer.cli.library_checks import Bench, Sizes, whole_model
 from numformer.support.errors import InputError
-from numformer.tasks.translation import demo, runs
+from numformer.tasks import runs
+from numformer.tasks.translation import demo
 from numformer.tasks.translation.translator import Translator
 from numformer.training.folder import RunFolder
 from numformer.training.loop import train
@@ -29,11 +30,11 @@ def _demo(args: argparse.Namespace, folder: RunFolder) -> int:
         return 1
     print("   They agree, for every parameter.\n")
 
-    request, unseen = demo.demo_data(args.seed)
-    training = runs.start(request)
+    task, unseen = demo.demo_data(args.seed)
+    training = runs.start(runs.Request(task, "toy", seed=args.seed))
     print(
         f"2. Training {training.model.config.num_parameters:,} parameters from scratch on "
-        f"{len(request.pairs):,} generated English-German pairs",
+        f"{len(task.pairs):,} generated English-German pairs",
         flush=True,
     )
     if signal := train(training, folder):

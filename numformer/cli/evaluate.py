@@ -7,8 +7,8 @@ from typing import Any
 
 from numformer.cli._shared import names_multi30k, read_and_describe, read_plain_text, share_right
 from numformer.support.errors import InputError, listed
-from numformer.tasks.classification.labeller import Labeller
-from numformer.tasks.generation.writer import Writer
+from numformer.tasks.classification.classifier import TextClassifier
+from numformer.tasks.generation.generator import TextGenerator
 from numformer.tasks.loading import load_for_command
 from numformer.tasks.translation.translator import Translator
 from numformer.text import multi30k
@@ -17,27 +17,31 @@ from numformer.text.scoring import is_too_short_for_bleu, score
 
 def run(args: argparse.Namespace) -> int:
     loaded = load_for_command(args.model, "translator", "language model", "classifier")
-    ways: dict[type, Any] = {Translator: _translator, Writer: _writer, Labeller: _labeller}
+    ways: dict[type, Any] = {
+        Translator: _translator,
+        TextGenerator: _generator,
+        TextClassifier: _classifier,
+    }
     ways[type(loaded)](loaded, args)
     return 0
 
 
-def _writer(writer: Writer, args: argparse.Namespace) -> None:
+def _generator(generator: TextGenerator, args: argparse.Namespace) -> None:
     text = read_plain_text("Test", [args.file, args.target_file], args)
-    nats, tokens = writer.surprise(text)
+    nats, tokens = generator.surprise(text)
     print(f"{nats / len(text):.3f} nats per character")
     print(f"{nats / tokens:.3f} nats per token, over {tokens:,} tokens")
 
 
-def _labeller(labeller: Labeller, args: argparse.Namespace) -> None:
+def _classifier(classifier: TextClassifier, args: argparse.Namespace) -> None:
     rows = read_and_describe("Test", [args.file, args.target_file], args, labelled=True)
-    counts, known = Counter(label for _, label in rows), labeller.labels or []
+    counts, known = Counter(label for _, label in rows), classifier.labels or []
     if unknown := sorted(counts.keys() - {*known}):
         text = f"the file has the label(s) {listed(unknown)}, and the model only {listed(known)}"
         if len(unknown) == len(counts):
             raise InputError(text)
         warnings.warn(f"{text}; those rows count as wrong", stacklevel=2)
-    given = [label for label, _ in labeller.classify(text for text, _ in rows)]
+    given = [label for label, _ in classifier.classify(text for text, _ in rows)]
     print(f"Accuracy: {share_right(rows, given)}")
     right = Counter(label for (_, label), ours in zip(rows, given, strict=True) if ours == label)
     for label in sorted(counts):

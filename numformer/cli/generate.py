@@ -11,9 +11,9 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def write(writer: Any, args: argparse.Namespace) -> None:
+def write(generator: Any, args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in ("temperature", "top_k", "top_p", "seed")}
-    pieces = writer.stream(args.prompt, args.tokens, **options)
+    pieces = generator.stream(args.prompt, args.tokens, **options)
     print(args.prompt, end="", flush=True)
     for piece in pieces:
         print(piece, end="", flush=True)

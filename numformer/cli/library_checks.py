@@ -108,7 +108,7 @@ def whole_model(b: Bench, **choices: Any) -> Case:
 
 
 def one_stack(b: Bench, cls: Any, **choices: Any) -> Case:
-    """One narrow block: the stack's own wiring is the encoder's."""
+    """One narrow block, whose layers are each checked at full width."""
     is_bert = cls is not model.LanguageModel
     sizes: dict[str, Any] = {"d_model": 4, "num_heads": 2, "d_ff": 3, "num_layers": 1}
     sizes |= {"vocab_size": b.sizes.vocab, "max_length": b.sizes.source}
@@ -165,7 +165,9 @@ COMPONENTS: dict[str, Callable[[Bench], Case]] = {
         layers.OutputProjection(b.width, b.sizes.vocab, rng=b.rng), b.target
     ),
     "cross-entropy": lambda b: case(
-        layers.CrossEntropy(0.1), b.normal(*b.target_ids.shape, b.sizes.vocab), b.target_ids
+        layers.CrossEntropy(0.1, ignore_id=0),
+        b.normal(*b.target_ids.shape, b.sizes.vocab),
+        b.target_ids,
     ),
     "token-input": lambda b: case(
         model.TokenInput(b.sizes.vocab, b.config(), rng=b.rng), b.source_ids
@@ -187,7 +189,7 @@ COMPONENTS: dict[str, Callable[[Bench], Case]] = {
         layers.RotaryPositions(9.0), b.normal(b.sizes.batch, b.sizes.source, 2 * b.width), start=1
     ),
     "linear-without-bias": lambda b: case(
-        layers.LinearWithoutBias(b.width, b.sizes.d_ff, rng=b.rng), b.source
+        layers.Linear(b.width, b.sizes.d_ff, bias=False, rng=b.rng), b.source
     ),
     "gated-feed-forward": lambda b: case(
         layers.GatedFeedForward(b.width, b.sizes.heads, rng=b.rng), b.target

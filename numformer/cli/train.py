@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from numformer.cli.train_tasks import TASKS, Translate
+from numformer.cli.train_tasks import TASKS, Translate, request_for
 from numformer.support.errors import InputError
 from numformer.support.files import note
+from numformer.tasks import runs
 from numformer.training.folder import RunFolder
 from numformer.training.loop import DIVERGENCE, train
 from numformer.training.run import Run, refuse_changes
@@ -27,7 +28,8 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
     if not (resuming or args.overwrite):
         folder.check_unused()
     task = TASKS[_task_name(args, folder, resuming)](args)
-    training = task.runs.resume(task.request, folder) if resuming else task.runs.start(task.request)
+    request = request_for(task.data, args)
+    training = runs.resume(request, folder) if resuming else runs.start(request)
     if args.overwrite:
         folder.clear()  # only now that the new run is known to be able to start
     task.describe(training)

@@ -8,22 +8,19 @@ from numformer.cli._shared import names_multi30k, read_and_describe, read_plain_
 from numformer.core import named_weights
 from numformer.support.errors import InputError
 from numformer.support.files import note
-from numformer.tasks import text_runs
+from numformer.tasks import runs
 from numformer.tasks.classification.batches import LabelledTexts
 from numformer.tasks.generation.batches import PlainText
 from numformer.tasks.loading import for_its_task
-from numformer.tasks.translation import runs
 from numformer.tasks.translation.presets import is_puzzle
+from numformer.tasks.translation.task import SentencePairs
 from numformer.text import multi30k
 from numformer.training.budget import Budget
 from numformer.training.run import Run
 
 
-class Task(ABC):
-    """`runs` is a module whose `start` and `resume` take the `request`."""
-
-    runs: Any = text_runs
-    request: Any
+class TaskCommand(ABC):
+    data: Any  # a runs.Task
     command: str  # that uses the result
 
     @abstractmethod
@@ -36,10 +33,10 @@ class Task(ABC):
         return None
 
 
-def _choices(args: argparse.Namespace) -> dict[str, Any]:
+def request_for(task: runs.Task, args: argparse.Namespace) -> runs.Request:
     amounts = {"epochs": args.epochs, "steps": args.steps, "minutes": args.minutes}
     budget = next((Budget(unit, amount) for unit, amount in amounts.items() if amount), None)
-    return {"preset": args.preset, "budget": budget, "seed": args.seed, "settings": dict(args.set)}
+    return runs.Request(task, args.preset, budget, args.seed, dict(args.set), args.base, args.lora)
 
 
 def _describe_model(training: Run) -> None:
@@ -53,8 +50,8 @@ def _describe_model(training: Run) -> None:
     )
 
 
-class Translate(Task):
-    runs, command = runs, 'translate --model {} "A sentence."'
+class Translate(TaskCommand):
+    command = 'translate --model {} "A sentence."'
 
     def __init__(self, args: argparse.Namespace) -> None:
         if args.base or args.lora:
@@ -67,67 +64,65 @@ class Translate(Task):
             files, valid = multi30k.files("train"), valid or multi30k.files("val")
         pairs = read_and_describe("Training", files, args)
         valid_pairs = read_and_describe("Validation", valid, args) if valid else None
-        self.request = runs.Request(pairs, valid_pairs, **_choices(args))
+        self.data = SentencePairs(pairs, valid_pairs)
 
     def describe(self, training: Run) -> None:
-        request, valid = self.request, len(training.valid)
-        if request.valid_pairs is None and valid:
+        data, valid = self.data, len(training.valid)
+        if data.valid_pairs is None and valid:
             note(f"Validation: {valid:,} pairs held out, by source sentence")
-        elif request.valid_pairs is None:
+        elif data.valid_pairs is None:
             note("Validation: none, as there are too few pairs to hold any out")
-        given, limit = len(request.pairs) + len(request.valid_pairs or ()), training.model.config
+        given, limit = len(data.pairs) + len(data.valid_pairs or ()), training.model.config
         if too_long := given - len(training.data) - valid:
             note(f"Also skipped: {too_long:,} longer than max_length={limit.max_length} tokens")
         _describe_model(training)
-        if (answers := len({target for _, target in request.pairs})) < min(
-            21, len(request.pairs) / 10
-        ):
+        if (answers := len({target for _, target in data.pairs})) < min(21, len(data.pairs) / 10):
             note(f"There are only {answers:,} different targets. For labels, use --task classify.")
-        if is_puzzle(request.pairs):
+        if is_puzzle(data.pairs):
             cure = "is learned far better with --preset puzzle, or at least --set merges=0"
             how = cure if training.tokenizer.merges else "is read character by character"
             note(f"These pairs look like a puzzle rather than a language, which {how}.")
 
 
-class Generate(Task):
+class Generate(TaskCommand):
     command = 'generate --model {} "A beginning"'
 
     def __init__(self, args: argparse.Namespace) -> None:
         text = read_plain_text("Training", [args.file, args.target_file], args)
-        self.text = PlainText(text, args.valid and read_plain_text("Validation", args.valid, args))
-        self.request = text_runs.Request(
-            self.text, base=args.base, lora_rank=args.lora, **_choices(args)
-        )
+        self.data = PlainText(text, args.valid and read_plain_text("Validation", args.valid, args))
+        self.base = args.base
 
     def describe(self, training: Run) -> None:
-        where = "the last tenth, which is held out" if self.text.is_held_out else "that file"
+        where = "the last tenth, which is held out" if self.data.is_held_out else "that file"
         note(f"Validation: the first {len(training.valid):,} tokens of {where}")
         _describe_model(training)
-        if self.request.base and not len(training.history):
+        if self.base and not len(training.history):
             print(f"Validation loss before training: {training.validation_loss():.3f}", flush=True)
 
     def show_result(self, training: Run) -> None:
-        writer, line = for_its_task(training.contents), self.text.text.lstrip().partition("\n")[0]
+        generator, line = (
+            for_its_task(training.contents),
+            self.data.text.lstrip().partition("\n")[0],
+        )
         prompt = line if len(line) < 40 else line[:40].rpartition(" ")[0] or line[:10]
-        tokens = 80 if len(writer.tokenizer) > 5000 else 300
-        print(f"A sample:\n\n{prompt}{writer.generate(prompt, tokens, seed=training.plan.seed)}\n")
+        tokens = 80 if len(generator.tokenizer) > 5000 else 300
+        print(
+            f"A sample:\n\n{prompt}{generator.generate(prompt, tokens, seed=training.plan.seed)}\n"
+        )
 
 
-class Classify(Task):
+class Classify(TaskCommand):
     command = 'classify --model {} "A text."'
 
     def __init__(self, args: argparse.Namespace) -> None:
         rows = read_and_describe("Training", [args.file, args.target_file], args, labelled=True)
         valid = args.valid and read_and_describe("Validation", args.valid, args, labelled=True)
-        self.texts = LabelledTexts(rows, valid)
-        counts = [f"{label!r} {count:,}" for label, count in self.texts.counts.most_common(12)]
-        note(f"  {len(self.texts.counts)} labels: {', '.join(counts)}")
-        self.request = text_runs.Request(
-            self.texts, base=args.base, lora_rank=args.lora, **_choices(args)
-        )
+        self.data = LabelledTexts(rows, valid)
+        counts = [f"{label!r} {count:,}" for label, count in self.data.counts.most_common(12)]
+        note(f"  {len(self.data.counts)} labels: {', '.join(counts)}")
 
     def describe(self, training: Run) -> None:
-        if self.texts.valid is None:
+        if self.data.valid is None:
             note(f"Validation: {len(training.valid):,} rows held out")
         if cut := vars(training.data)["cut_short"] + vars(training.valid)["cut_short"]:
             context = training.plan.recipe.settings()["context"]
@@ -135,9 +130,13 @@ class Classify(Task):
         _describe_model(training)
 
     def show_result(self, training: Run) -> None:
-        if rows := self.texts.split(training.plan.seed)[1]:
+        if rows := self.data.split(training.plan.seed)[1]:
             found = for_its_task(training.contents).classify(text for text, _ in rows)
             print(f"Validation accuracy: {share_right(rows, [label for label, _ in found])}")
 
 
-TASKS: dict[str, type[Task]] = {"translate": Translate, "generate": Generate, "classify": Classify}
+TASKS: dict[str, type[TaskCommand]] = {
+    "translate": Translate,
+    "generate": Generate,
+    "classify": Classify,
+}

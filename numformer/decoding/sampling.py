@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from numformer.core import Array
-from numformer.decoding.reader import Reader
+from numformer.cache import Cache
+from numformer.core import Array, Layer
+from numformer.decoding.predictor import Predictor
 from numformer.layers import Softmax
-from numformer.model import LanguageModel
 from numformer.support.checks import check_sizes
 
 
@@ -65,25 +65,40 @@ class Sampler:
         return int(pick_token(chances, rng.random()))
 
 
-def continuation(
-    model: LanguageModel,
-    prompt: Sequence[int],
+def continuations(
+    model: Layer,
+    prompts: Sequence[Sequence[int]],
     sampler: Sampler,
     rng: np.random.Generator,
     *,
+    context: int,
     cached: bool = True,
-) -> Iterator[int]:
-    """The ids that follow `prompt`, without end.
+) -> Iterator[list[int]]:
+    """The next id of every prompt, again and again. Shorter prompts are padded on the left.
 
-    The model sees at most `max_length` ids. Dropping one would move all the others, and so spoil
-    the cache at every step. Instead, when they no longer fit, it starts again from the last 3/4.
+    The model sees at most `context` ids of a text. Dropping one would move all the others, and so
+    spoil the cache at every step. Instead, a text that no longer fits is cut to its last 3/4.
     """
-    limit = model.config.max_length
-    seen = list(prompt[-limit:])
+    predictor = Predictor(model)
+    cached = cached and predictor.allows("cache")
+    texts, cache = [list(prompt[-context:]) for prompt in prompts], None
     while True:
-        reader = Reader(model, cached=cached)
-        while len(seen) <= limit:
-            (logits,) = reader.next_logits(np.array([seen[reader.length :]]))
-            seen.append(sampler.draw(logits, rng))
-            yield seen[-1]
-        seen = seen[-math.ceil(0.75 * limit) :]
+        if cache is None:
+            ids, hide = padded_on_the_left(texts)
+            cache = Cache(last_only=True) if cached else None
+        *_, logits = predictor.read(ids, hide, cache)
+        new = [sampler.draw(row, rng) for row in logits[:, -1]]
+        yield new
+        ids, hide = np.array(new)[:, None], None  # (B, 1): the cache has all the rest
+        for text, token in zip(texts, new, strict=True):
+            text.append(token)
+            if len(text) > context:
+                del text[: -math.ceil(0.75 * context)]
+                cache = None
+
+
+def padded_on_the_left(texts: list[list[int]]) -> tuple[Array, Array | None]:
+    """(B, T) ids in which all texts end together, and where their padding is, if they have any."""
+    gaps = max(map(len, texts)) - np.array([len(text) for text in texts])
+    ids = np.array([[0] * gap + text for gap, text in zip(gaps, texts, strict=True)])
+    return ids, np.arange(ids.shape[1]) < gaps[:, None] if gaps.any() else None

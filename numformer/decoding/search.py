@@ -96,7 +96,7 @@ def beam_search(
 
 def likeliest(logits: Array, banned: Sequence[int]) -> Array:
     """Each row's best token that is not banned. Softmax keeps the order, so it is not needed."""
-    ids: Array = logits.argmax(axis=-1)
+    ids = logits.argmax(axis=-1)
     for row in np.flatnonzero(np.isin(ids, banned)):
         allowed = np.delete(np.arange(logits.shape[-1]), banned)
         ids[row] = allowed[logits[row, allowed].argmax()]

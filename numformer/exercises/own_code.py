@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,7 @@ from numformer.exercises.marking.feedback import status
 from numformer.exercises.marking.results import Result
 from numformer.exercises.running import student_file
 from numformer.exercises.running.describing import Printed, describe
+from numformer.layers import Linear, OutputProjection
 from numformer.support.errors import InputError
 from numformer.swap import swapped_attributes
 
@@ -23,6 +25,11 @@ _BUILDERS = (
     "numformer.decoding.sampling",
     "numformer.exercises.syllabus.answers",
 )
+
+
+def _by_bias(theirs: Any, ours: Any, *sizes: int, bias: bool = True, **options: Any) -> Any:
+    """In the exercise, these layers always have a bias."""
+    return theirs(*sizes, **options) if bias else ours(*sizes, bias=False, **options)
 
 
 class OwnCode:
@@ -39,6 +46,8 @@ class OwnCode:
                     self.modules[name] = module = student_file.load(result.file.absolute())
                     for target, ours in result.exercise.targets.items():
                         self.theirs[ours] = getattr(module, target)
+        for ours in self.theirs.keys() & {Linear, OutputProjection}:
+            self.theirs[ours] = partial(_by_bias, self.theirs[ours], ours)
 
     def _whose(self, names: Sequence[str]) -> str:
         lines = []

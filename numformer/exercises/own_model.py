@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from numformer.core import Array, named_layers
+from numformer.exercises.catalogue.cases import padded
 from numformer.exercises.marking.results import Result
 from numformer.exercises.own_code import OwnCode
 from numformer.exercises.syllabus import NAMES, answers, exercise_named
@@ -42,7 +43,7 @@ class OwnModel(OwnCode):
             self.config = RECIPE.config(len(self.tokenizer))
             self.corpus = Corpus(pairs, self.tokenizer, self.config.max_length)
             self.model = self._version(Transformer)(self.config, rng=seed)
-            self.criterion = self._version(CrossEntropy)(RECIPE.label_smoothing)
+            self.criterion = padded(self._version(CrossEntropy)(RECIPE.label_smoothing))
 
     def ownership(self) -> str:
         """Whose each part is, and how many of the layers in the model that was really built."""
@@ -58,7 +59,11 @@ class OwnModel(OwnCode):
         with self._running():
             optimizer = self._version(Adam)(self.model.parameters(), RECIPE.learning_rate)
             trainer = Trainer(
-                self.model.train(), optimizer, clip_norm=RECIPE.clip_norm, criterion=self.criterion
+                self.model.train(),
+                optimizer,
+                clip_norm=RECIPE.clip_norm,
+                seed=None,
+                criterion=self.criterion,
             )
         for epoch in range(1, epochs + 1):
             batches, losses = self.corpus.plan(RECIPE.batch_tokens, rng), []
@@ -77,7 +82,7 @@ class OwnModel(OwnCode):
     def save(self, path: Path) -> None:
         """The weights, in a file that `numformer translate --model` reads."""
         model = Transformer(self.config)
-        model.load_state_dict(self.model.state_dict())
+        model.load_state_dict({name: p.value for name, p in self.model.named_parameters()})
         Translator(model, self.tokenizer).save(path)
 
     def _translated(self, sentence: str, beam: bool) -> str:

@@ -7,25 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from numformer.core import Array, Layer, named_layers
+from numformer.core import Array, Layer, named_layers, named_weights
 from numformer.decoding.sampling import Sampler
 from numformer.exercises.marking.results import Result
 from numformer.exercises.own_code import OwnCode
-from numformer.exercises.syllabus import NAMES, exercise_named
-from numformer.exercises.syllabus.answers import GPTBlock
+from numformer.exercises.syllabus import NAMES, answers, exercise_named
 from numformer.exercises.syllabus.hunts import POOLS
-from numformer.layers import PreNorm, SelfAttention
-from numformer.model import LanguageModel, LanguageModelConfig
-from numformer.model.stack import Block
+from numformer.model import GPTBlock, LanguageModel, LanguageModelConfig, merge_lora
 from numformer.support.errors import InputError
-from numformer.tasks.generation.writer import Writer
+from numformer.tasks.generation.generator import TextGenerator
 
-_IN_A_GPT_BLOCK = {
-    "self_attention.norm": "block.attention_norm",
-    "self_attention.sublayer.heads": "block.attention",
-    "feed_forward.norm": "block.feed_forward_norm",
-    "feed_forward.sublayer": "block.feed_forward",
-}
 _GPT = LanguageModelConfig(vocab_size=1)
 _CHOICES = ("positions", "norm", "norm_eps", "activation", "attention_bias", "num_groups")
 _LARGEST_DIFFERENCE = 1e-3  # float32's rounding leaves about 1e-6
@@ -35,25 +26,24 @@ def exercises_in(model: LanguageModel) -> list[str]:
     """Those that have a part in this model when it writes."""
     classes: set[type] = {type(layer) for _, layer in named_layers(model)}
     if _is_gpt(model.config):
-        classes = classes - {PreNorm, SelfAttention} | {GPTBlock}
+        classes.add(answers.GPTBlock)
     inside = [n for n in NAMES if n not in POOLS and classes & set(exercise_named(n).ours)]
     return [name for name in NAMES if name in (*inside, "masks", "sampling")]
 
 
-class OwnWriter(OwnCode, Writer):
-    def __init__(self, results: Sequence[Result], folder: Path, published: Writer) -> None:
+class OwnWriter(OwnCode, TextGenerator):
+    def __init__(self, results: Sequence[Result], folder: Path, published: TextGenerator) -> None:
         OwnCode.__init__(self, results, folder)
+        if published.model.config.lora_rank:
+            merge_lora(published.model)
         self.published, config = published.model, published.model.config
-        renamed = _IN_A_GPT_BLOCK if _is_gpt(config) else {}
-        if renamed:
-            self.theirs[Block] = self._block
+        if _is_gpt(config) and "gpt_block" in self.modules:
+            self.theirs[GPTBlock] = self._block
         with self._running():
-            Writer.__init__(self, LanguageModel(config, rng=0).eval(), published.tokenizer)
-        parameters = dict(self.model.named_parameters())
-        for name, parameter in self.published.named_parameters():
-            for old, new in renamed.items():
-                name = name.replace(old, new)
-            parameters[name].value = parameter.value
+            TextGenerator.__init__(self, LanguageModel(config, rng=0).eval(), published.tokenizer)
+        given = dict(named_weights(self.published))
+        for name, parameter in self.model.named_parameters():
+            parameter.value = given[name.replace(".block.", ".")].value
 
     def ownership(self) -> str:
         names = exercises_in(self.published)
@@ -79,24 +69,26 @@ class OwnWriter(OwnCode, Writer):
             )
         return share
 
-    def _continuation(
-        self, prompt: list[int], sampler: Sampler, rng: Generator, cached: bool
-    ) -> Iterator[int]:
-        """With no cache, since that would go round the student's forward."""
-        seen = list(prompt)
+    def _continuations(
+        self, prompts: list[list[int]], sampler: Sampler, rng: Generator, cached: bool
+    ) -> Iterator[list[int]]:
+        """Of one prompt, and with no cache, of which the exercises know nothing."""
+        (seen,) = map(list, prompts)
         while True:
             with self._running():
                 logits = self.model.forward(np.array([seen[-self.model.config.max_length :]]))
                 seen.append(sampler.draw(logits[0, -1], rng))
-            yield seen[-1]
+            yield seen[-1:]
 
-    def _block(self, config: LanguageModelConfig, arrangement: Any, rng: Generator) -> Layer:
-        block = self._version(GPTBlock)(config.d_model, config.num_heads, config.d_ff, rng=rng)
+    def _block(self, config: LanguageModelConfig, *, rng: Generator) -> Layer:
+        block = self.modules["gpt_block"].GPTBlock(
+            config.d_model, config.num_heads, config.d_ff, rng=rng
+        )
         return _OwnMask(block)
 
 
 class _OwnMask(Layer):
-    """The stack hands its blocks a look-ahead mask, and a GPTBlock makes its own."""
+    """The model hands its blocks a look-ahead mask. The exercise's block makes its own."""
 
     def __init__(self, block: Layer) -> None:
         self.block = block

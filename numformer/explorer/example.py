@@ -15,9 +15,9 @@ from numformer.support.errors import InputError, listed
 from numformer.support.special_tokens import END_ID, START_ID
 from numformer.swap import in_eval_mode
 from numformer.tasks.classification.batches import framed
-from numformer.tasks.classification.labeller import Labeller
+from numformer.tasks.classification.classifier import TextClassifier
 from numformer.tasks.generation.batches import start_id
-from numformer.tasks.generation.writer import Writer
+from numformer.tasks.generation.generator import TextGenerator
 from numformer.tasks.text_model import TextModel
 from numformer.tasks.translation.batches import plainly_spaced
 from numformer.tasks.translation.translator import Translator
@@ -101,9 +101,9 @@ def _translation(translator: Translator, source: str, target: str) -> Example:
     return Example(source, target, inputs, np.array([written]), 0, names, names, words, (*notes,))
 
 
-def _continuation(writer: Writer, source: str, target: str) -> Example:
+def _continuation(generator: TextGenerator, source: str, target: str) -> Example:
     """The loss is on TARGET as it goes on from SOURCE or, with no target, on SOURCE itself."""
-    tokenizer = writer.tokenizer
+    tokenizer = generator.tokenizer
     given = tokenizer.encode(source)
     ids = [start_id(tokenizer)] * (len(given) < 2 and not target) + given
     first_scored = len(ids) if target else 1
@@ -114,17 +114,17 @@ def _continuation(writer: Writer, source: str, target: str) -> Example:
         # A token may hold the end of one and the beginning of the other. It is then the target's.
         shared = (row for row, pair in enumerate(zip(ids, whole, strict=False)) if len({*pair}) > 1)
         ids, first_scored = whole, max(1, next(shared, len(ids)))
-    _checked("text", writer, ids[1:])
+    _checked("text", generator, ids[1:])
     targets = [-1] * (first_scored - 1) + ids[first_scored:]
     notes = ("Each token of the text is predicted from those before it.",) * (not target)
-    return replace(_by_token(writer, source, target, ids[:-1], targets), notes=notes)
+    return replace(_by_token(generator, source, target, ids[:-1], targets), notes=notes)
 
 
-def _label(labeller: Labeller, source: str, target: str) -> Example:
-    tokenizer, source = labeller.tokenizer, source.strip()
-    ids = _checked("text", labeller, framed(tokenizer.encode(source), tokenizer))
-    labels = labeller.labels or list(map(str, range(labeller.model.config.num_classes)))
-    target = target or labeller.classify([source])[0][0]
+def _label(classifier: TextClassifier, source: str, target: str) -> Example:
+    tokenizer, source = classifier.tokenizer, source.strip()
+    ids = _checked("text", classifier, framed(tokenizer.encode(source), tokenizer))
+    labels = classifier.labels or list(map(str, range(classifier.model.config.num_classes)))
+    target = target or classifier.classify([source])[0][0]
     if target not in labels:
         raise InputError(f"{target!r} is no label of this model; it has {listed(labels, 12)}")
 
@@ -159,8 +159,8 @@ def _blanks(masked: TextModel, source: str, target: str) -> Example:
 
 _MAKERS: dict[type, Callable[[Any, str, str], Example]] = {
     Translator: _translation,
-    Writer: _continuation,
-    Labeller: _label,
+    TextGenerator: _continuation,
+    TextClassifier: _label,
     TextModel: _blanks,
 }
 

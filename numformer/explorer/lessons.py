@@ -10,18 +10,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from numformer import layers
-from numformer.core import Frozen, Layer
+from numformer.core import Layer, Parameter
 from numformer.layers.grouped_query import Rotated
-from numformer.layers.tanh import Tanh
-from numformer.layers.without_bias import OutputWithoutBias
-from numformer.model.bert import Bert, Classifier, MaskedModel
+from numformer.mixing import is_built_in
+from numformer.model.bert import Bert, BertBlock, Classifier, MaskedModel
 from numformer.model.decoder import Decoder, DecoderLayer
 from numformer.model.encoder import Encoder, EncoderLayer
-from numformer.model.language_model import LanguageModel
+from numformer.model.gpt import GPTBlock, LanguageModel
 from numformer.model.token_input import TokenInput
 from numformer.model.transformer import Transformer
 from numformer.recording import Call
-from numformer.swap import is_library_class
 
 
 class Lesson(NamedTuple):
@@ -40,7 +38,7 @@ _LATER = "15-gpt2-to-llama"
 _TWICE = "x was used twice, so its two gradients add up."
 _SLOPE = "Each element's gradient is multiplied by the slope at that element."
 _RESIDUAL = "06-add-and-norm#Putting them together, in two ways"
-_RESIDUALS = {layers.PreNorm: "pre", layers.PostNorm: "post"}
+_RESIDUALS = {layers.PreNorm: "pre", layers.PostNorm: "post", GPTBlock: "pre", BertBlock: "post"}
 _WITH_MEMORY = {
     "pre": ("y = x + sublayer(norm(x), m)", "~n, ~m = sublayer_back(~y); ~x = ~y + norm_back(~n)"),
     "post": (
@@ -86,7 +84,7 @@ LESSONS: dict[type, Lesson] = {
         "Each position has a trained vector, which is added to its token's.",
         "A sum hands its gradient to both of its terms."),
     Encoder: Lesson(
-        "Stack", f"{_WHOLE}#The encoder",
+        "Encoder", f"{_WHOLE}#The encoder",
         "y = norm(layer_N(… layer_1(x)))", "~x = layer_{1 back}(… layer_{N back}(norm_back(~y)))",
         "Layer after layer, the tokens inform each other.",
         "The same layers, last first."),
@@ -152,10 +150,6 @@ LESSONS: dict[type, Lesson] = {
         "y = x W + b", "~b = Σ_rows ~y; ~W = x^T ~y; ~x = ~y W^T",
         "Every token's vector is multiplied by the same matrix.",
         "For a factor's gradient, put the upstream one in its place and transpose the other."),
-    layers.LinearWithoutBias: Lesson(
-        "Linear", "03-linear#Backward", "y = x W", "~W = x^T ~y; ~x = ~y W^T",
-        "Every token's vector is multiplied by the same matrix.",
-        "For a factor's gradient, put the upstream one in its place and transpose the other."),
     layers.FeedForward: Lesson(
         "Feed-forward network", "03-linear#The feed-forward network",
         "y = contract(relu(expand(x)))", "~x = expand_back(relu_back(contract_back(~y)))",
@@ -170,12 +164,6 @@ LESSONS: dict[type, Lesson] = {
         "Each position's vector is compared with every token's row, which gives the logits.",
         "A position is pulled towards the row that was wanted, and away from its rivals'.",
         "output=Z weight=E"),
-    OutputWithoutBias: Lesson(
-        "Output projection", "03-linear#The output projection",
-        "Z = x E^T", "~E = ~Z^T x; ~x = ~Z E",
-        "Each position's vector is compared with every token's row, which gives the logits.",
-        "A position is pulled towards the row that was wanted, and away from its rivals'.",
-        "output=Z weight=E"),
     layers.CrossEntropy: Lesson(
         "Loss", "04-softmax-and-loss#Cross-entropy",
         "p = softmax(Z); L = −mean(ln p_wanted)", "~Z = (p − onehot(wanted)) / M",
@@ -184,11 +172,17 @@ LESSONS: dict[type, Lesson] = {
         "logits=Z probabilities=p"),
     LanguageModel: Lesson(
         "The whole model", "14-language-model#The whole model",
-        "Z = output(stack(positions(embedding(ids))))",
-        "embedding_back(positions_back(stack_back(output_back(~Z))))",
+        "Z = output(norm(blocks(positions(embedding(ids)))))",
+        "embedding_back(positions_back(blocks_back(norm_back(output_back(~Z)))))",
         "One stack, which cannot look ahead, scores each position's next token. If its positions "
         "are rotary, none are added here: they work inside each attention.",
         "A token's gradient comes only from its own position and later ones.", "output=Z"),
+    GPTBlock: Lesson(
+        "Layer", "14-language-model#The GPT block",
+        "h = x + attention(norm(x)); y = h + feedforward(norm(h))",
+        "~h = ~y + norm_back(feedforward_back(~y)); ~x = ~h + norm_back(attention_back(~h))",
+        "First the tokens read each other, and then each is worked on alone.",
+        "The gradient goes round the sublayer too, so it cannot fade on the way."),
     layers.GELUFeedForward: Lesson(
         "Feed-forward network", f"{_LATER}#GELU: a ReLU with no corner",
         "y = contract(gelu(expand(x)))", "~x = expand_back(gelu_back(contract_back(~y)))",
@@ -234,10 +228,17 @@ LESSONS: dict[type, Lesson] = {
         "LoRA", "17-fine-tuning#LoRA",
         "y = frozen(x) + up(down(x))", "~x = frozen_back(~y) + down_back(up_back(~y))",
         "The weight stays as it is, and two thin matrices learn a change to it.", _TWICE),
+    BertBlock: Lesson(
+        "Layer", "16-bert#Masked tokens",
+        "h = norm(x + attention(x)); y = norm(h + feedforward(h))",
+        "~s = norm_back(~y); ~h = ~s + feedforward_back(~s); "
+        "~r = norm_back(~h); ~x = ~r + attention_back(~r)",
+        "First the tokens read each other, and then each is worked on alone.",
+        "The two blocks in reverse. Only attention moves gradient from one token to another."),
     Bert: Lesson(
         "BERT", "16-bert#Masked tokens",
-        "y = stack(norm(positions(embedding(ids) + segments)))",
-        "~x = positions_back(norm_back(stack_back(~y))); embedding_back(~x), segments_back(~x)",
+        "y = blocks(norm(positions(embedding(ids) + segments)))",
+        "~x = positions_back(norm_back(blocks_back(~y))); embedding_back(~x), segments_back(~x)",
         "Every token sees every other, before it and after. If positions are rotary, none are "
         "added here: they work inside each attention.",
         "So one position's gradient reaches all the tokens."),
@@ -253,7 +254,7 @@ LESSONS: dict[type, Lesson] = {
         "~h_0 = pool_back(tanh_back(classes_back(~Z))); bert_back(~h)",
         "The class is read off the first token's vector.",
         "The other tokens get their gradient only through attention.", "output=Z"),
-    Tanh: Lesson(
+    layers.Tanh: Lesson(
         "Tanh", "16-bert#A classifier's head", "y = tanh(x)", "~x = ~y (1 − y^2)",
         "Each number is squeezed between −1 and 1.", _SLOPE),
 }
@@ -262,8 +263,18 @@ LESSONS: dict[type, Lesson] = {
 
 def kind_of(call: Call) -> str:
     """Calls of one kind have the same lesson. A layer with a replaced method is its own kind."""
-    cls, own = type(call.layer), f" {id(call.layer)}" * is_patched(call.layer)
-    return f"{cls.__module__}.{cls.__qualname__} {len(call.inputs)}{own}"
+    layer, cls = call.layer, type(call.layer)
+    form = id(layer) if is_patched(layer) else (_lacks_bias(layer), _is_frozen(layer))
+    return f"{cls.__module__}.{cls.__qualname__} {len(call.inputs)} {form}"
+
+
+def _lacks_bias(layer: Layer) -> bool:
+    return getattr(layer, "bias", True) is None
+
+
+def _is_frozen(layer: Layer) -> bool:
+    weights = [held for held in vars(layer).values() if isinstance(held, Parameter)]
+    return bool(weights) and all(weight.frozen for weight in weights)
 
 
 def is_patched(layer: Layer) -> bool:
@@ -273,7 +284,7 @@ def is_patched(layer: Layer) -> bool:
 def lesson_for(layer: Layer) -> Lesson | None:
     """None for a layer of the user's own: a subclass may compute anything at all."""
     cls = type(layer)
-    is_ours = is_library_class(cls) or cls.__module__.startswith("numformer.exercises.catalogue.")
+    is_ours = is_built_in(layer) or cls.__module__.startswith("numformer.exercises.catalogue.")
     bases = cls.__mro__ if is_ours and not is_patched(layer) else ()
     return next((LESSONS[base] for base in bases if base in LESSONS), None)
 
@@ -299,7 +310,10 @@ def told_of(call: Call) -> dict[str, Any]:
             forward=_WITH_MEMORY[residual][0], backward=_WITH_MEMORY[residual][1]
         )
     backward, returning = lesson.backward.split("; "), lesson.returning
-    if any(isinstance(held, Frozen) for held in vars(layer).values()):
+    if _lacks_bias(layer):
+        lesson = lesson._replace(forward=lesson.forward.removesuffix(" + b"))
+        backward = [line for line in backward if not line.startswith("~b")]
+    if _is_frozen(layer):
         backward = [line for line in backward if not line.startswith(("~W", "~E", "~b", "~g"))]
         returning = "Its weights are frozen, so they get no gradient."
     return told | {
@@ -309,6 +323,7 @@ def told_of(call: Call) -> dict[str, Any]:
         "chapter": chapter,
         "heading": heading,
         "residual": residual,
+        "branches": 2 if isinstance(layer, GPTBlock | BertBlock) else 1,
     }
 
 

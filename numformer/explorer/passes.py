@@ -11,7 +11,7 @@ from numformer.explorer.example import Example
 from numformer.explorer.lessons import is_patched
 from numformer.layers import CrossEntropy, Dropout, Identity, Softmax
 from numformer.recording import Call, record
-from numformer.swap import replicate
+from numformer.swap import shared, with_own_gradients
 
 MODEL, LOSS = "model", "loss"  # the names of the two outermost calls
 
@@ -33,7 +33,7 @@ class Pass:
 
 def working_copy(model: Layer) -> Layer:
     """With dropout off and gradients of its own, so that the user's model is left as it was."""
-    return replicate(model).eval()
+    return with_own_gradients(model).eval()
 
 
 def loss_for(example: Example) -> Layer:
@@ -68,7 +68,7 @@ def shapes_at_other_lengths(
     lengths = [n for n in (2, 3, 4, 5, 1) if n not in taken and n <= room][: len(taken)]
     if len(lengths) < len(taken):
         return [], {}
-    copy = replicate(model, share_gradients=True).eval()
+    copy = shared(model).eval()
     with record(copy) as calls:
         copy.forward(*map(np.resize, example.inputs, [(1, length) for length in lengths]))
     return lengths, {

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import Array, Frozen, Layer, Parameter
+from numformer.core import Array, Layer, Parameter
 from numformer.explorer import lessons
 from numformer.explorer.passes import LOSS, MODEL, Pass, arrays_of, shapes_at_other_lengths
 from numformer.explorer.pictures import Axis, Picture, length_of, packed
 from numformer.gradcheck.measure.arrays import RELATIVE
 from numformer.layers import Embedding, OutputProjection, ScaledDotProductAttention, Softmax
 from numformer.layers.add_norm import AddNorm
-from numformer.layers.without_bias import OutputWithoutBias
 from numformer.recording import Call
 
 _RIVALS, _RIVALS_OF_A_WORD = 12, 5  # of the tokens that were not wanted, how many are shown
@@ -42,10 +41,10 @@ class _Walker:
         model = self.right.calls[MODEL].layer
         self.other_lengths, self.other_shapes = shapes_at_other_lengths(model, self.example)
         self.other_shapes[LOSS] = self.other_shapes.get(MODEL, [])[-1:]
-        self.holders: dict[Parameter | Frozen, list[str]] = defaultdict(list)
+        self.holders: dict[Parameter, list[str]] = defaultdict(list)
         for name, call in done.calls.items():
             for held in vars(call.layer).values():
-                if isinstance(held, Parameter | Frozen):
+                if isinstance(held, Parameter):
                     self.holders[held].append(name)
         self.children = _children(done.calls)
         self.softmaxes = {  # each attention's
@@ -139,12 +138,12 @@ class _Walker:
             yield Picture("hide", "inside", mask, self._axes(name, -1, call.output))
         yield from self._of_attention(name)
         for label, held in vars(call.layer).items():
-            if isinstance(held, Parameter | Frozen):
+            if isinstance(held, Parameter):
                 yield self._of_weight(name, label, held)
 
-    def _of_weight(self, name: str, label: str, held: Parameter | Frozen) -> Picture:
+    def _of_weight(self, name: str, label: str, held: Parameter) -> Picture:
         picture = Picture(label, "weight", held.value, self._weight_axes(name, held.value))
-        gradient, holders = getattr(held, "grad", None), self.holders[held]
+        gradient, holders = None if held.frozen else held.grad, self.holders[held]
         arrived = length_of(self.done.calls[name].d_output) or 0
         picture.told = {
             "isTied": len(holders) > 1 and gradient is not None,
@@ -153,7 +152,7 @@ class _Walker:
             "isRounding": label == "bias" and 0 < (length_of(gradient) or 0) < RELATIVE * arrived,
         }
         twin = vars(self.right.calls.get(name, self.done.calls[name]).layer)[label]
-        return _judged(picture, gradient, getattr(twin, "grad", None))
+        return _judged(picture, gradient, None if held.frozen else twin.grad)
 
     def _of_call(self, name: str, place: int, label: str, role: str) -> Picture:
         def gradient_in(call: Call) -> Any:
@@ -191,7 +190,7 @@ class _Walker:
     def _weight_axes(self, name: str, value: Array) -> list[Axis | None]:
         """Of a table with a row for each token, the rows that matter here."""
         call, first = self.done.calls[name], None
-        if isinstance(call.layer, OutputProjection | OutputWithoutBias):
+        if isinstance(call.layer, OutputProjection):
             first = self.classes if len(value) == self.logits.shape[-1] else None
         elif isinstance(call.layer, Embedding) and value.ndim == 2 and any(self._ids(name)):
             first = Axis(f"rows of {name}", [*dict.fromkeys(call.inputs[0][0].tolist())])
@@ -256,7 +255,7 @@ def _title(name: str, call: Call) -> str:
     last = (call.path or name).rpartition(".")[2]
     if last.isdigit():
         return f"Layer {int(last) + 1}"
-    if last in _NAMED_BY_CLASS:
+    if last in _NAMED_BY_CLASS or last.endswith("_norm"):
         return lessons.name_of(layer)
     words = re.sub("^(self|cross|feed)_", r"\1-", last).replace("_", " ").capitalize()
     return words + " block" * isinstance(layer, AddNorm)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from numformer.core import Array, named_layers
+from numformer.gradcheck.declarations import false_declarations
 from numformer.gradcheck.explain.blind_spots import blind_spots
 from numformer.gradcheck.explain.diagnose import Explanation
 from numformer.gradcheck.explain.locate import Culprit, find_culprits, trace_wiring
@@ -116,7 +117,10 @@ def check(
         why, failed = next((each for each in variations if not each[1].passed), (None, result))
         result, notes = failed, [*filter(None, [why]), *_conventions(result)]
         if result.passed:
-            report = Report(name, True, notes=(*notes, *blind_spots(result)))
+            false = false_declarations(replay, rng) if replay.is_strict else []
+            report = Report(
+                name, not false, problems=tuple(false), notes=(*notes, *blind_spots(result))
+            )
         elif has_a_loss_inside(result.replay, rng):
             raised = [] if isinstance(result.exception, Unusable) else _problems(result, "")
             return Report(name, False, problems=(LOSS_INSIDE, *raised))

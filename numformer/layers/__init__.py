@@ -15,7 +15,13 @@ from numformer.layers.layer_norm import LayerNorm
 from numformer.layers.linear import Linear
 from numformer.layers.lora import LoRA
 from numformer.layers.masks import look_ahead_mask, padding_mask
-from numformer.layers.multi_head import CrossAttention, MultiHeadAttention, SelfAttention
+from numformer.layers.multi_head import (
+    CrossAttention,
+    MultiHeadAttention,
+    SelfAttention,
+    merge_heads,
+    split_heads,
+)
 from numformer.layers.output import OutputProjection
 from numformer.layers.positions import LearnedPositions, SinusoidalPositions, sinusoidal_table
 from numformer.layers.relu import ReLU
@@ -23,38 +29,40 @@ from numformer.layers.rms_norm import RMSNorm
 from numformer.layers.rotary import RotaryPositions
 from numformer.layers.silu import SiLU
 from numformer.layers.softmax import Softmax
-from numformer.layers.without_bias import LinearWithoutBias
+from numformer.layers.tanh import Tanh
 
 __all__ = [
-    "CrossAttention",
-    "CrossEntropy",
-    "Dropout",
-    "Embedding",
-    "FeedForward",
-    "GELU",
-    "GELUFeedForward",
-    "GatedFeedForward",
-    "GroupedQueryAttention",
-    "Identity",
-    "LayerNorm",
-    "LearnedPositions",
     "Linear",
-    "LinearWithoutBias",
-    "LoRA",
-    "MultiHeadAttention",
     "OutputProjection",
+    "ReLU",
+    "FeedForward",
+    "Identity",
+    "Softmax",
+    "CrossEntropy",
+    "Embedding",
+    "SinusoidalPositions",
+    "LearnedPositions",
+    "sinusoidal_table",
+    "Dropout",
+    "LayerNorm",
     "PostNorm",
     "PreNorm",
-    "RMSNorm",
-    "ReLU",
-    "RotaryPositions",
     "ScaledDotProductAttention",
-    "SelfAttention",
-    "SiLU",
-    "SinusoidalPositions",
-    "Softmax",
-    "TanhGELU",
-    "look_ahead_mask",
     "padding_mask",
-    "sinusoidal_table",
+    "look_ahead_mask",
+    "MultiHeadAttention",
+    "SelfAttention",
+    "CrossAttention",
+    "split_heads",
+    "merge_heads",
+    "GELU",
+    "TanhGELU",
+    "GELUFeedForward",
+    "SiLU",
+    "GatedFeedForward",
+    "RMSNorm",
+    "RotaryPositions",
+    "GroupedQueryAttention",
+    "Tanh",
+    "LoRA",
 ]

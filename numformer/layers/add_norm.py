@@ -31,6 +31,9 @@ class AddNorm(Layer):
 class PostNorm(AddNorm):
     """y = LayerNorm(x + Dropout(sublayer(x))), as in the paper."""
 
+    mixes = "positions"
+    handles = ("padding", "cache")
+
     def forward(self, x: Array, *context: Array, **options: Any) -> Array:
         branch = self.sublayer.forward(x, *context, **options)
         return self.norm.forward(x + self.dropout.forward(branch))
@@ -45,10 +48,12 @@ class PostNorm(AddNorm):
 class PreNorm(AddNorm):
     """y = x + Dropout(sublayer(LayerNorm(x))). Nothing stands on the direct path from x to y."""
 
+    mixes = "positions"
+    handles = ("padding", "cache")
+
     def forward(self, x: Array, *context: Array, **options: Any) -> Array:
         branch = self.sublayer.forward(self.norm.forward(x), *context, **options)
-        y: Array = x + self.dropout.forward(branch)
-        return y
+        return x + self.dropout.forward(branch)
 
     def backward(self, d_y: Array) -> Any:
         d_normed, *d_context = as_tuple(self.sublayer.backward(self.dropout.backward(d_y)))

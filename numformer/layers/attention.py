@@ -15,6 +15,9 @@ class ScaledDotProductAttention(Layer):
     The latest forward pass leaves its (..., Q, K) attention weights in `weights`.
     """
 
+    mixes = "positions"
+    handles = ("padding", "cache")
+
     def __init__(self, dropout: float = 0.0, *, rng: Seed = None) -> None:
         self.softmax = Softmax()
         self.dropout = Dropout(dropout, rng=rng)
@@ -28,7 +31,7 @@ class ScaledDotProductAttention(Layer):
         scores = (query @ transpose(key)) * scale  # (..., Q, K)
         self.weights = self.softmax.forward(scores, hide=hide)
         weights = self.dropout.forward(self.weights)
-        out: Array = weights @ value  # (..., Q, d)
+        out = weights @ value  # (..., Q, d)
         self.remember(query, key, value, weights, scale, shape=out.shape)
         return out
 

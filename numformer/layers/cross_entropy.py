@@ -1,11 +1,10 @@
-"""The loss: how surprised the model is by the right next token."""
+"""The cross-entropy loss: minus the log probability that the model gave the right token."""
 
 import numpy as np
 
 from numformer.core import Array, Layer
 from numformer.layers.sums import as_rows, row_max, row_mean, row_sum
 from numformer.support.checks import check_fractions, check_ignore_id, check_targets, check_upstream
-from numformer.support.special_tokens import PAD_ID
 
 
 class CrossEntropy(Layer):
@@ -15,9 +14,9 @@ class CrossEntropy(Layer):
     target, plus s / V on every class. Padding has the id `ignore_id`; with None, there is none.
     """
 
-    ignore_id: int | None = PAD_ID  # for a subclass whose __init__ does not set it
+    mixes = "examples"
 
-    def __init__(self, label_smoothing: float = 0.0, *, ignore_id: int | None = PAD_ID) -> None:
+    def __init__(self, label_smoothing: float = 0.0, *, ignore_id: int | None = None) -> None:
         check_fractions(label_smoothing=label_smoothing)
         check_ignore_id(ignore_id)
         self.label_smoothing = float(label_smoothing)
@@ -49,7 +48,7 @@ class CrossEntropy(Layer):
         smoothing = self.label_smoothing
         d_row = (d_loss * share).astype(exps.dtype)  # (N, 1), and 0 for padding
         # d_logits = d_row * (softmax - wanted), one term at a time.
-        d_logits: Array = exps * (d_row / total)  # (N, V)
+        d_logits = exps * (d_row / total)  # (N, V)
         d_logits -= d_row * (smoothing / shape[-1])
         d_logits[np.arange(len(targets))[:, None], targets] -= d_row * (1 - smoothing)
         return d_logits.reshape(shape)

@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from numformer.core import Array, Layer, Seed
-from numformer.support.checks import check_arrays, check_fractions, check_upstream
+from numformer.support.checks import check_arrays, check_fractions, check_mode, check_upstream
 
 
 class Dropout(Layer):
     """In training, zero each element with probability `rate` and scale up the others."""
+
+    mixes = "features"
 
     def __init__(self, rate: float, *, rng: Seed = None) -> None:
         check_fractions(rate=rate)
@@ -23,16 +25,17 @@ class Dropout(Layer):
         check_arrays(x=x)
         keep = draw_keep(self.rng, x.shape, self.rate)
         self.remember(keep, shape=x.shape)
-        y: Array = x * (1 / (1 - self.rate))  # so that the mean of y is x
+        y = x * (1 / (1 - self.rate))  # so that the mean of y is x
         y *= keep
         return y
 
     def backward(self, d_y: Array) -> Array:
         (keep,) = self.recall()  # the mask that forward drew, never a new one
         check_upstream(d_y, self._output_shape)
+        check_mode(self)
         if keep is None:
             return d_y
-        d_x: Array = d_y * (1 / (1 - self.rate))
+        d_x = d_y * (1 / (1 - self.rate))
         d_x *= keep
         return d_x
 

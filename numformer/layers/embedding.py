@@ -10,6 +10,8 @@ from numformer.support.checks import check_ids, check_sizes, check_upstream
 class Embedding(Layer):
     """y = weight[ids] * scale, taking ids of any shape (...) to vectors (..., D)."""
 
+    mixes = "features"
+
     def __init__(
         self, vocab_size: int, d_model: int, *, scale: float = 1.0, rng: Seed = None
     ) -> None:
@@ -20,8 +22,7 @@ class Embedding(Layer):
     def forward(self, ids: Array) -> Array:
         check_ids(ids, len(self.weight.value))
         self.remember(ids)
-        y: Array = self.weight.value[ids] * self.scale
-        return y
+        return self.weight.value[ids] * self.scale
 
     def backward(self, d_y: Array) -> None:
         (ids,) = self.recall()

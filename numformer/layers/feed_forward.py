@@ -11,6 +11,8 @@ from numformer.layers.relu import ReLU
 class FeedForward(Layer):
     """Linear, ReLU, Linear: (..., D) -> (..., F) -> (..., D)."""
 
+    mixes = "features"
+
     def __init__(self, d_model: int, d_ff: int, *, dropout: float = 0.0, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
         self.expand = Linear(d_model, d_ff, rng=rng)

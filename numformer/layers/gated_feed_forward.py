@@ -5,19 +5,19 @@ import numpy as np
 from numformer.core import Array, Layer, Seed
 from numformer.layers.linear import Linear
 from numformer.layers.silu import SiLU
-from numformer.layers.without_bias import LinearWithoutBias
 
 
 class GatedFeedForward(Layer):
     """y = contract(silu(gate(x)) * expand(x)), also called SwiGLU. (..., D) -> (..., D)."""
 
+    mixes = "features"
+
     def __init__(self, d_model: int, d_ff: int, *, bias: bool = False, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
-        linear = Linear if bias else LinearWithoutBias
-        self.gate = linear(d_model, d_ff, rng=rng)
+        self.gate = Linear(d_model, d_ff, bias=bias, rng=rng)
         self.silu = SiLU()
-        self.expand = linear(d_model, d_ff, rng=rng)
-        self.contract = linear(d_ff, d_model, rng=rng)
+        self.expand = Linear(d_model, d_ff, bias=bias, rng=rng)
+        self.contract = Linear(d_ff, d_model, bias=bias, rng=rng)
 
     def forward(self, x: Array) -> Array:
         opening = self.silu.forward(self.gate.forward(x))  # (..., F)
@@ -30,5 +30,4 @@ class GatedFeedForward(Layer):
         d_product = self.contract.backward(d_y)  # each factor's gradient is this times the other
         via_content = self.expand.backward(d_product * opening)
         via_opening = self.gate.backward(self.silu.backward(d_product * content))
-        d_x: Array = via_content + via_opening  # x was used twice
-        return d_x
+        return via_content + via_opening  # x was used twice

@@ -15,19 +15,19 @@ _CUBIC = 0.044715
 class GELU(Layer):
     """y = x * Phi(x), where Phi is the standard normal distribution function. BERT uses it."""
 
+    mixes = "features"
+
     def forward(self, x: Array) -> Array:
         check_arrays(x=x)
         density = np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)  # the slope of Phi
         below = normal_distribution(x, density)  # Phi(x)
         self.remember(below + x * density)  # the slope of y, by the product rule
-        y: Array = x * below
-        return y
+        return x * below
 
     def backward(self, d_y: Array) -> Array:
         (slope,) = self.recall()
         check_upstream(d_y, slope.shape)
-        d_x: Array = d_y * slope
-        return d_x
+        return d_y * slope
 
 
 class TanhGELU(Layer):
@@ -36,20 +36,20 @@ class TanhGELU(Layer):
     It is within 0.001 of GELU, but its backward pass must be the slope of this very formula.
     """
 
+    mixes = "features"
+
     def forward(self, x: Array) -> Array:
         check_arrays(x=x)
         gate = 0.5 + 0.5 * np.tanh(x * (_ROOT + _ROOT * _CUBIC * x * x))
         self.remember(x, gate)
-        y: Array = x * gate
-        return y
+        return x * gate
 
     def backward(self, d_y: Array) -> Array:
         x, gate = self.recall()
         check_upstream(d_y, x.shape)
         # tanh has the slope 1 - tanh**2, which is 4 * gate * (1 - gate); the gate has half of it.
         gate_slope = 2 * gate * (1 - gate) * (_ROOT + 3 * _ROOT * _CUBIC * x * x)
-        d_x: Array = d_y * (gate + x * gate_slope)
-        return d_x
+        return d_y * (gate + x * gate_slope)
 
 
 def normal_distribution(x: Array, density: Array) -> Array:
@@ -63,8 +63,7 @@ def normal_distribution(x: Array, density: Array) -> Array:
         tail *= t
         tail += coefficient
     tail *= density
-    below: Array = 0.5 + np.copysign(0.5 - tail, x)
-    return below
+    return 0.5 + np.copysign(0.5 - tail, x)
 
 
 @cache

@@ -10,6 +10,8 @@ from numformer.layers.linear import Linear
 class GELUFeedForward(Layer):
     """Linear, GELU, Linear: (..., D) -> (..., F) -> (..., D). `tanh` picks GPT-2's form."""
 
+    mixes = "features"
+
     def __init__(self, d_model: int, d_ff: int, *, tanh: bool = False, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
         self.expand = Linear(d_model, d_ff, rng=rng)

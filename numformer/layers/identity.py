@@ -7,6 +7,8 @@ from numformer.support.checks import check_upstream
 class Identity(Layer):
     """y = x. It stands where an optional layer is left out, so that forward needs no `if`."""
 
+    mixes = "features"
+
     def forward(self, x: Array) -> Array:
         self.remember(shape=getattr(x, "shape", None))
         return x

@@ -10,6 +10,8 @@ from numformer.support.checks import check_sizes, check_upstream, check_width
 class LayerNorm(Layer):
     """y = gain * (x - mean) / sqrt(variance + eps) + bias, along the last axis of (..., D)."""
 
+    mixes = "features"
+
     def __init__(self, d_model: int, eps: float = 1e-6) -> None:
         check_sizes(d_model=d_model)
         self.eps = float(eps)
@@ -23,7 +25,7 @@ class LayerNorm(Layer):
         inverse_std = 1 / np.sqrt(variance + self.eps)
         normed = np.multiply(centred, inverse_std, out=centred)  # reuses centred's memory
         self.remember(normed, inverse_std)
-        y: Array = normed * self.gain.value
+        y = normed * self.gain.value
         y += self.bias.value
         return y
 
@@ -36,7 +38,7 @@ class LayerNorm(Layer):
         # x reaches `normed` by three roads: directly, through the mean, and through the variance.
         via_mean = row_mean(d_normed)  # (..., 1)
         via_variance = normed * row_mean(d_normed * normed)  # (..., D)
-        d_x: Array = np.subtract(d_normed, via_mean, out=d_normed)
+        d_x = np.subtract(d_normed, via_mean, out=d_normed)
         d_x -= via_variance
         d_x *= inverse_std
         return d_x

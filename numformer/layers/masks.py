@@ -1,4 +1,4 @@
-"""The two masks. True means hidden, and both broadcast against scores of shape (B, H, Q, K)."""
+"""Masks. True means hidden, and each broadcasts against scores of shape (B, H, Q, K)."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from numformer.support.special_tokens import PAD_ID
 def padding_mask(ids: Array) -> Array:
     """(B, K) -> (B, 1, 1, K). Hides padding keys from every head and every query."""
     check_arrays(ids=ids)
-    is_padding: Array = ids == PAD_ID
+    is_padding = ids == PAD_ID
     return is_padding[:, None, None, :]
 
 
@@ -18,3 +18,26 @@ def look_ahead_mask(length: int) -> Array:
     """(Q, K). Hides from each query the keys that come after it."""
     position = np.arange(length)
     return position[None, :] > position[:, None]
+
+
+def causal_mask(length: int, earlier: int, padding: Array | None) -> Array | None:
+    """For `length` new tokens after `earlier` ones: hides later keys, and the padding.
+
+    One new token may see every key, so with no padding it needs no mask at all.
+    """
+    if length == 1 and earlier:
+        return padding
+    future = np.arange(earlier + length) > earlier + np.arange(length)[:, None]  # (Q, K)
+    return future if padding is None else future | padding
+
+
+def first_position(earlier: int, padding: Array | None) -> int | Array | None:
+    """The `start` of the new tokens, or None for 0. Each text counts from its first real token."""
+    if padding is not None and padding[..., 0].any():
+        return earlier - first_real_token(padding)  # (B,)
+    return earlier or None
+
+
+def first_real_token(padding: Array | None) -> int | Array:
+    """For each text, how much padding stands on its left."""
+    return 0 if padding is None else padding.all(axis=(1, 2)).argmin(axis=1)

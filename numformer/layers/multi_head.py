@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from numformer.cache import Cache, given
 from numformer.core import Array, Layer, Seed
 from numformer.layers.attention import ScaledDotProductAttention
 from numformer.layers.linear import Linear
@@ -14,6 +15,9 @@ class MultiHeadAttention(Layer):
     query is (B, Q, D), key and value are (B, K, D), and the output is (B, Q, D).
     `hide` is (Q, K), or 4-D and broadcastable to (B, H, Q, K).
     """
+
+    mixes = "positions"
+    handles = ("padding", "cache")
 
     def __init__(
         self, d_model: int, num_heads: int, *, dropout: float = 0.0, rng: Seed = None
@@ -33,12 +37,20 @@ class MultiHeadAttention(Layer):
         return self.attention.weights
 
     def forward(
-        self, query: Array, key: Array, value: Array, *, hide: Array | None = None
+        self,
+        query: Array,
+        key: Array,
+        value: Array,
+        *,
+        hide: Array | None = None,
+        cache: Cache | None = None,
     ) -> Array:
         check_sequences(query, key, value)
         q = split_heads(self.query.forward(query), self.num_heads)  # (B, H, Q, d)
         k = split_heads(self.key.forward(key), self.num_heads)  # (B, H, K, d)
         v = split_heads(self.value.forward(value), self.num_heads)  # (B, H, K, d)
+        if cache is not None:  # chapter 11: the earlier tokens' keys and values come first
+            k, v = cache.extend(self, k, v)
         heads = self.attention.forward(q, k, v, hide=hide)  # (B, H, Q, d)
         return self.output.forward(merge_heads(heads))  # (B, Q, D)
 
@@ -54,38 +66,49 @@ class MultiHeadAttention(Layer):
 
 def split_heads(x: Array, num_heads: int) -> Array:
     """(B, T, D) -> (B, H, T, d). Head h gets columns h * d up to (h + 1) * d of every token."""
-    batch, length, _ = x.shape
-    return x.reshape(batch, length, num_heads, -1).transpose(0, 2, 1, 3)
+    batch, length, width = x.shape
+    return x.reshape(batch, length, num_heads, width // num_heads).transpose(0, 2, 1, 3)
 
 
 def merge_heads(x: Array) -> Array:
     """(B, H, T, d) -> (B, T, D). Undoes `split_heads`."""
-    batch, _, length, _ = x.shape
-    return x.transpose(0, 2, 1, 3).reshape(batch, length, -1)
+    batch, num_heads, length, width = x.shape
+    return x.transpose(0, 2, 1, 3).reshape(batch, length, num_heads * width)
 
 
 class SelfAttention(Layer):
     """A sequence x of shape (B, T, D) looks at itself: it is query, key and value."""
 
+    mixes = "positions"
+    handles = ("padding", "cache")
+
     def __init__(self, heads: MultiHeadAttention) -> None:
         self.heads = heads
 
-    def forward(self, x: Array, *, hide: Array | None = None) -> Array:
-        return self.heads.forward(x, x, x, hide=hide)
+    def forward(self, x: Array, *, hide: Array | None = None, cache: Cache | None = None) -> Array:
+        return self.heads.forward(x, x, x, hide=hide, **given(cache=cache))
 
     def backward(self, d_out: Array) -> Array:
         d_query, d_key, d_value = self.heads.backward(d_out)
-        d_x: Array = d_query + d_key + d_value  # used three times, so three gradients add up
-        return d_x
+        return d_query + d_key + d_value  # used three times, so three gradients add up
 
 
 class CrossAttention(Layer):
     """The target x (B, T, D) asks, and the encoder's memory (B, S, D) is key and value."""
 
+    mixes = "positions"
+    handles = ("padding", "cache")
+
     def __init__(self, heads: MultiHeadAttention) -> None:
         self.heads = heads
 
-    def forward(self, x: Array, memory: Array, *, hide: Array | None = None) -> Array:
+    def forward(
+        self, x: Array, memory: Array, *, hide: Array | None = None, cache: Cache | None = None
+    ) -> Array:
+        if cache is not None:  # chapter 11: the beams of one sentence ask together
+            source = cache.source
+            out = self.heads.forward(source.group(x), memory, memory, hide=hide, cache=source)
+            return source.ungroup(out)
         return self.heads.forward(x, memory, memory, hide=hide)
 
     def backward(self, d_out: Array) -> tuple[Array, Array]:

@@ -10,6 +10,8 @@ from numformer.support.checks import check_sizes, check_upstream, check_width
 class RMSNorm(Layer):
     """y = gain * x / sqrt(mean(x ** 2) + eps), along the last axis of (..., D)."""
 
+    mixes = "features"
+
     def __init__(self, d_model: int, eps: float = 1e-6) -> None:
         check_sizes(d_model=d_model)
         self.eps = eps
@@ -20,8 +22,7 @@ class RMSNorm(Layer):
         root = np.sqrt(row_mean(x * x) + float(self.eps))  # (..., 1)
         normed = x / root
         self.remember(normed, root)
-        y: Array = normed * self.gain.value
-        return y
+        return normed * self.gain.value
 
     def backward(self, d_y: Array) -> Array:
         normed, root = self.recall()
@@ -30,5 +31,4 @@ class RMSNorm(Layer):
         d_normed = d_y * self.gain.value
         # x reaches `normed` by two roads: directly, and through the root.
         via_root = normed * row_mean(d_normed * normed)
-        d_x: Array = (d_normed - via_root) / root
-        return d_x
+        return (d_normed - via_root) / root

@@ -1,4 +1,4 @@
-"""Rotary positions. If query and key are each turned by their position, their dot product
+"""Rotary positions (RoPE). If query and key are each turned by their position, their dot product
 depends on how far apart they stand, and not on where.
 """
 
@@ -10,6 +10,9 @@ from numformer.support.checks import check_pairs, check_upstream
 
 class RotaryPositions(Layer):
     """Turn each pair of columns of (..., T, d) by an angle that grows with the position."""
+
+    mixes = "positions"
+    handles = ("padding", "cache")
 
     def __init__(self, base: float = 10000.0) -> None:
         self.base = base
@@ -35,5 +38,5 @@ def turn_pairs(x: Array, angle: Array) -> Array:
     """
     real = np.result_type(x, np.float32)
     points = np.ascontiguousarray(x, real).view(np.result_type(real, 1j))  # (..., T, d / 2)
-    turned: Array = points * np.exp(1j * angle).astype(points.dtype)
+    turned = points * np.exp(1j * angle).astype(points.dtype)
     return turned.view(real)

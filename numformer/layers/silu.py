@@ -9,10 +9,12 @@ from numformer.support.checks import check_arrays, check_upstream
 class SiLU(Layer):
     """y = x * sigmoid(x), element by element."""
 
+    mixes = "features"
+
     def forward(self, x: Array) -> Array:
         check_arrays(x=x)
         sigmoid = 0.5 + 0.5 * np.tanh(x / 2)  # 1 / (1 + exp(-x)), in a form that cannot overflow
-        y: Array = x * sigmoid
+        y = x * sigmoid
         self.remember(y, sigmoid)
         return y
 
@@ -20,5 +22,4 @@ class SiLU(Layer):
         y, sigmoid = self.recall()
         check_upstream(d_y, y.shape)
         # By the product rule, since the slope of sigmoid is sigmoid * (1 - sigmoid).
-        d_x: Array = d_y * (sigmoid + y * (1 - sigmoid))
-        return d_x
+        return d_y * (sigmoid + y * (1 - sigmoid))

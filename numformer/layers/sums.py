@@ -20,7 +20,7 @@ def as_rows(x: Array) -> Array:
 
 def row_sum(x: Array) -> Array:
     """`x.sum(axis=-1, keepdims=True)`"""
-    sums: Array = as_rows(x) @ _ones(x.shape[-1], x.dtype)
+    sums = as_rows(x) @ _ones(x.shape[-1], x.dtype)
     return sums.reshape(*x.shape[:-1], 1)
 
 
@@ -34,15 +34,14 @@ def row_max(x: Array) -> Array:
     rows = as_rows(x)
     if x.shape[-1] < 48:
         rows = np.asfortranarray(rows)  # stored by column, so the inner loop is the long one
-    peaks: Array = rows.max(axis=-1)
+    peaks = rows.max(axis=-1)
     return peaks.reshape(*x.shape[:-1], 1)
 
 
 def column_sum(x: Array) -> Array:
     """`as_rows(x).sum(axis=0)`"""
     rows = as_rows(x)
-    sums: Array = _ones(len(rows), x.dtype) @ rows
-    return sums
+    return _ones(len(rows), x.dtype) @ rows
 
 
 def add_at(table: Array, ids: Array, rows: Array) -> None:

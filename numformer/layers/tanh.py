@@ -9,13 +9,14 @@ from numformer.support.checks import check_upstream
 class Tanh(Layer):
     """y = tanh(x), element by element."""
 
+    mixes = "features"
+
     def forward(self, x: Array) -> Array:
-        y: Array = np.tanh(x)
+        y = np.tanh(x)
         self.remember(y)
         return y
 
     def backward(self, d_y: Array) -> Array:
         (y,) = self.recall()
         check_upstream(d_y, y.shape)
-        d_x: Array = d_y * (1 - y * y)
-        return d_x
+        return d_y * (1 - y * y)

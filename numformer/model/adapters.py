@@ -1,20 +1,24 @@
 """Giving a whole model LoRA adapters, and folding them back into its weights."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from numformer.core import Layer, Seed, named_layers
-from numformer.layers import Linear, LinearWithoutBias, LoRA
-from numformer.layers.frozen import freeze, thaw
-from numformer.model.stack_config import LanguageModelConfig
+from numformer.core import Layer, Seed, named_layers, parts
+from numformer.freezing import freeze, unfreeze
+from numformer.layers import Linear, LoRA
+from numformer.mixing import is_built_in
+from numformer.model.text_config import LanguageModelConfig
+from numformer.state import Held, held_by
 
 
 def add_lora(model: Any, rank: int, *, rng: Seed = None) -> None:
-    """In place: freeze a LanguageModel, or all of a Classifier but its head, and adapt it.
+    """Freeze a LanguageModel, or all of a Classifier but its head, and adapt each Linear.
 
-    Afterwards `model.parameters()` are just what is left to learn.
+    The change is made in place. Afterwards `model.parameters()` are just what is left to learn,
+    so make the optimiser after this.
     """
     config = getattr(model, "config", None)
     if not isinstance(config, LanguageModelConfig) or hasattr(model, "transform"):
@@ -27,21 +31,36 @@ def add_lora(model: Any, rank: int, *, rng: Seed = None) -> None:
 
 
 def merge_lora(model: Any) -> None:
-    """In place: the same outputs from plain layers, all of whose weights can learn again."""
-    for layer, name, child in _children(model):
-        if isinstance(child, LoRA):
-            setattr(layer, name, child.merged())
-    thaw(model)
+    """Fold the adapters into plain layers, in place. All weights can then learn again."""
+    places = _places_of(LoRA, model)
+    held = (part for _, layer in named_layers(model) for _, part in parts(layer))
+    uses = Counter(held)
+    for linear in (place.value.frozen for place in places):
+        if any(uses[part] > 1 for _, part in parts(linear)):
+            raise ValueError("a tied weight has an adapter, so merging would untie it")
+        if not is_built_in(linear):
+            raise ValueError(
+                f"merging needs y = x @ weight + bias, and {type(linear).__name__} may compute "
+                f"something else. If it does not, swap it back to nf.Linear first."
+            )
+    for place in places:
+        place.put(place.value.merged())
+    unfreeze(model)
     model.config = replace(model.config, lora_rank=None)
 
 
 def attach_adapters(body: Layer, rank: int, rng: Seed) -> None:
-    rng = np.random.default_rng(rng)
+    rng, places = np.random.default_rng(rng), _places_of(Linear, body)
+    if not places:
+        raise ValueError("this model has no nf.Linear, so there is nothing to adapt")
     freeze(body)
-    for layer, name, child in _children(body):
-        if isinstance(child, Linear | LinearWithoutBias):
-            setattr(layer, name, LoRA(child, rank, rng=rng).train(child.training))
+    for place in places:
+        place.put(LoRA(place.value, rank, rng=rng).train(place.value.training))
 
 
-def _children(root: Layer) -> list[tuple[Layer, str, Any]]:
-    return [(layer, *item) for _, layer in named_layers(root) for item in vars(layer).items()]
+def _places_of(kind: type[Layer], root: Layer) -> list[Held]:
+    held = (place for _, layer in named_layers(root) for place in held_by(layer))
+    places = [place for place in held if isinstance(place.value, kind)]
+    if any(isinstance(place.owner, tuple) for place in places):
+        raise ValueError(f"a {kind.__name__} in a tuple cannot be replaced; keep it in a list")
+    return places

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from numformer.cache import Cache, given
 from numformer.core import Array, Layer, Seed
 from numformer.model import blocks
 from numformer.model.config import TransformerConfig
@@ -12,6 +13,9 @@ class DecoderLayer(Layer):
 
     x is (B, T, D) and memory (B, S, D). `hide` masks the target, and `hide_memory` the source.
     """
+
+    mixes = "positions"
+    handles = ("padding", "cache")
 
     def __init__(self, config: TransformerConfig, *, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
@@ -26,9 +30,10 @@ class DecoderLayer(Layer):
         *,
         hide: Array | None = None,
         hide_memory: Array | None = None,
+        cache: Cache | None = None,
     ) -> Array:
-        x = self.self_attention.forward(x, hide=hide)
-        x = self.cross_attention.forward(x, memory, hide=hide_memory)
+        x = self.self_attention.forward(x, hide=hide, **given(cache=cache))
+        x = self.cross_attention.forward(x, memory, hide=hide_memory, **given(cache=cache))
         x = self.feed_forward.forward(x)
         return x
 
@@ -42,6 +47,9 @@ class DecoderLayer(Layer):
 class Decoder(Layer):
     """A stack of decoder layers, which all read the same memory. (B, T, D) -> (B, T, D)."""
 
+    mixes = "positions"
+    handles = ("padding", "cache")
+
     def __init__(self, config: TransformerConfig, *, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
         self.layers = [DecoderLayer(config, rng=rng) for _ in range(config.num_decoder_layers)]
@@ -54,9 +62,10 @@ class Decoder(Layer):
         *,
         hide: Array | None = None,
         hide_memory: Array | None = None,
+        cache: Cache | None = None,
     ) -> Array:
         for layer in self.layers:
-            x = layer.forward(x, memory, hide=hide, hide_memory=hide_memory)
+            x = layer.forward(x, memory, hide=hide, hide_memory=hide_memory, **given(cache=cache))
         return self.norm.forward(x)
 
     def backward(self, d_out: Array) -> tuple[Array, Array]:

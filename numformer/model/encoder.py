@@ -10,6 +10,9 @@ from numformer.model.config import TransformerConfig
 class EncoderLayer(Layer):
     """Self-attention, then feed-forward, each inside its Add & Norm. (B, S, D) -> (B, S, D)."""
 
+    mixes = "positions"
+    handles = ("padding",)
+
     def __init__(self, config: TransformerConfig, *, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
         self.self_attention = blocks.self_attention_block(config, rng)
@@ -21,12 +24,14 @@ class EncoderLayer(Layer):
 
     def backward(self, d_y: Array) -> Array:
         d_attended = self.feed_forward.backward(d_y)
-        d_x: Array = self.self_attention.backward(d_attended)
-        return d_x
+        return self.self_attention.backward(d_attended)
 
 
 class Encoder(Layer):
     """A stack of encoder layers. Its output, (B, S, D), is called the memory."""
+
+    mixes = "positions"
+    handles = ("padding",)
 
     def __init__(self, config: TransformerConfig, *, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)

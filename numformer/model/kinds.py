@@ -5,8 +5,8 @@ from typing import Any
 from numformer.core import Layer
 from numformer.model.bert import Classifier, MaskedModel
 from numformer.model.config import TransformerConfig
-from numformer.model.language_model import LanguageModel
-from numformer.model.stack_config import BertConfig, LanguageModelConfig
+from numformer.model.gpt import LanguageModel
+from numformer.model.text_config import BertConfig, LanguageModelConfig
 from numformer.model.transformer import Transformer
 
 KINDS: dict[str, tuple[Any, Any]] = {

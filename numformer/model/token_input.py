@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from numformer.cache import given
 from numformer.core import Array, Layer, Seed
 from numformer.layers import Dropout, Embedding, LearnedPositions, SinusoidalPositions
 from numformer.model.config import TransformerConfig
@@ -11,6 +12,9 @@ from numformer.model.config import TransformerConfig
 
 class TokenInput(Layer):
     """Dropout(embedding(ids) * sqrt(D) + positions), taking (B, T) to (B, T, D)."""
+
+    mixes = "positions"
+    handles = ("padding", "cache")
 
     def __init__(self, vocab_size: int, config: TransformerConfig, *, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
@@ -24,8 +28,9 @@ class TokenInput(Layer):
         )
         self.dropout = Dropout(config.dropout, rng=rng)
 
-    def forward(self, ids: Array) -> Array:
-        return self.dropout.forward(self.positions.forward(self.embedding.forward(ids)))
+    def forward(self, ids: Array, *, start: int | None = None) -> Array:
+        x = self.positions.forward(self.embedding.forward(ids), **given(start=start))
+        return self.dropout.forward(x)
 
     def backward(self, d_x: Array) -> None:
         self.embedding.backward(self.positions.backward(self.dropout.backward(d_x)))

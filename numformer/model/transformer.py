@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import Array, Layer, Seed, named_layers
+from numformer.cache import Cache, given, wanted
+from numformer.core import Array, Layer, Seed, check_no_later_forward, mark_forward, named_layers
 from numformer.layers import OutputProjection, look_ahead_mask, padding_mask
+from numformer.layers.masks import causal_mask
+from numformer.mixing import own_classes
 from numformer.model.config import TransformerConfig
 from numformer.model.decoder import Decoder
 from numformer.model.encoder import Encoder
 from numformer.model.token_input import TokenInput
 from numformer.support.checks import check_batches
-from numformer.swap import own_classes
+from numformer.support.special_tokens import PAD_ID
 
 
 class Transformer(Layer):
@@ -19,6 +22,11 @@ class Transformer(Layer):
 
     Id 0 is padding. `rng`, a seed or a Generator, draws the initial weights and the dropout masks.
     """
+
+    mixes = "positions"
+    handles = ("padding", "cache")
+    runs_once = ("source_input", "encoder")  # so they need no cache
+    padding_id = PAD_ID  # a Trainer leaves it out of the loss
 
     def __init__(self, config: TransformerConfig, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
@@ -33,20 +41,40 @@ class Transformer(Layer):
             self.target_input.embedding.weight = self.source_input.embedding.weight
             self.output.weight = self.source_input.embedding.weight
 
-    def forward(self, source_ids: Array, decoder_input_ids: Array) -> Array:
-        source_ids, decoder_input_ids = np.asarray(source_ids), np.asarray(decoder_input_ids)
-        check_batches(source_ids, decoder_input_ids)
-        hide_source = padding_mask(source_ids)  # (B, 1, 1, S)
-        hide_future = look_ahead_mask(decoder_input_ids.shape[1])  # (T, T)
-        hide_target = padding_mask(decoder_input_ids) | hide_future  # (B, 1, T, T)
+    def forward(
+        self, source_ids: Array, decoder_input_ids: Array, *, cache: Cache | None = None
+    ) -> Array:
+        source_ids, ids = np.asarray(source_ids), np.asarray(decoder_input_ids)
+        check_batches(source_ids, ids)
+        if cache is None:
+            memory, hide_source = self.encode(source_ids), padding_mask(source_ids)
+        else:  # chapter 11: the source is encoded only once
+            memory, hide_source = cache.read_source(self.encode, source_ids)
+        decoded = self.decode(ids, memory, hide_source, **given(cache=cache))  # (B, T, D)
+        logits = self.output.forward(wanted(decoded, cache))  # (B, T, V)
+        mark_forward(self, cache)
+        return logits
 
+    def encode(self, source_ids: Array) -> Array:
         source = self.source_input.forward(source_ids)  # (B, S, D)
-        memory = self.encoder.forward(source, hide=hide_source)  # (B, S, D)
-        target = self.target_input.forward(decoder_input_ids)  # (B, T, D)
-        decoded = self.decoder.forward(target, memory, hide=hide_target, hide_memory=hide_source)
-        return self.output.forward(decoded)  # (B, T, V)
+        return self.encoder.forward(source, hide=padding_mask(source_ids))
+
+    def decode(
+        self, ids: Array, memory: Array, hide_source: Array, *, cache: Cache | None = None
+    ) -> Array:
+        start = None if cache is None else cache.length
+        target = self.target_input.forward(ids, **given(start=start))  # (B, T, D)
+        hide: Array | None
+        if cache is None:
+            hide = padding_mask(ids) | look_ahead_mask(ids.shape[1])  # (B, 1, T, T)
+        else:  # chapter 11: these ids come after those that the cache has read
+            hide = causal_mask(ids.shape[1], cache.length, cache.read(self, ids, padding_mask(ids)))
+        return self.decoder.forward(
+            target, memory, hide=hide, hide_memory=hide_source, **given(cache=cache)
+        )
 
     def backward(self, d_logits: Array) -> None:
+        check_no_later_forward(self)
         d_decoded = self.output.backward(d_logits)  # (B, T, D)
         d_target, d_memory = self.decoder.backward(d_decoded)
         self.target_input.backward(d_target)
@@ -73,4 +101,7 @@ class Transformer(Layer):
                 f"each attention must leave its (B, H, Q, K) weights in `self.weights` during "
                 f"forward, and some here did not. The model's own layers are: {own}"
             )
-        raise RuntimeError("there are no attention weights before a forward pass")
+        raise RuntimeError(
+            "there are no attention weights. Call forward first: a Trainer's step leaves none, "
+            "since it may run the batch in pieces."
+        )

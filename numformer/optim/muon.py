@@ -60,7 +60,7 @@ def orthogonalize(matrix: Array, steps: int = 5) -> Array:
     """
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalize(matrix.T, steps).T  # x @ x.T below should be the smaller square
-    x: Array = matrix / (float(np.linalg.norm(matrix)) + 1e-12)  # no singular value is above 1
+    x = matrix / (float(np.linalg.norm(matrix)) + 1e-12)  # no singular value is above 1
     for _ in range(steps):
         # Newton-Schulz: turns each singular value s into 3.4445 s - 4.7750 s^3 + 2.0315 s^5.
         gram = x @ x.T

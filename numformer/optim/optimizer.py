@@ -5,9 +5,11 @@ from collections.abc import Container, Iterable, Mapping
 import numpy as np
 
 from numformer.core import Array, Parameter
+from numformer.memory import next_moment
 from numformer.support.checks import check_shapes
 from numformer.support.threads import for_each_sized
-from numformer.swap import is_library_class
+
+_OURS = ("numformer.optim.adam", "numformer.optim.muon", "numformer.optim.sgd")
 
 
 class Optimizer:
@@ -26,6 +28,7 @@ class Optimizer:
         self.parameters = list(dict.fromkeys(parameters))  # a tied Parameter is updated once
         self.lr = lr
         self.steps = 0
+        self.made_at = next_moment()  # a Trainer refuses a model with newer Parameters
         # What is carried from one step to the next: `buffers` arrays for each Parameter.
         self.state = {
             parameter: [
@@ -39,12 +42,18 @@ class Optimizer:
         raise NotImplementedError
 
     def step(self) -> None:
-        """Update every Parameter. The gradients are left as they are."""
+        """Update every Parameter that is not frozen. The gradients are left as they are."""
+        sizes = {p: p.value.size for p in self.parameters if not p.frozen}
+        if self.parameters and not sizes:
+            raise ValueError(
+                "all of this optimiser's Parameters are frozen, so nothing would learn. Make it "
+                "from model.parameters(), after freeze or add_lora."
+            )
         self.steps += 1
-        if is_library_class(type(self)):
-            for_each_sized(self.update, {p: p.value.size for p in self.parameters})
+        if getattr(self.update, "__module__", None) == type(self).__module__ in _OURS:
+            for_each_sized(self.update, sizes)
         else:  # another `update` may keep state, so it is not for several threads at once
-            for parameter in self.parameters:
+            for parameter in sizes:
                 self.update(parameter)
 
     def state_dict(self) -> dict[str, Array]:

@@ -1,6 +1,5 @@
 """Checks on arguments, kept here so that the layers show only their maths."""
 
-import math
 import warnings
 from collections.abc import Mapping
 from numbers import Integral
@@ -8,8 +7,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-from numformer.support.special_tokens import Assumed
 
 Array: TypeAlias = NDArray[Any]
 
@@ -46,19 +43,14 @@ def check_arrays(**arrays: object) -> None:
             raise ValueError(f"{name} must be a NumPy array, not {kind}: write np.array({name})")
 
 
-def check_upstream(d_y: Array, shape: tuple[int, ...] | None, *, or_rows: bool = False) -> None:
-    """`d_y` needs the output's shape, or NumPy would broadcast or reshape it into a wrong answer.
-
-    With `or_rows`, the leading axes may have been flattened into one, which keeps their order.
-    """
+def check_upstream(d_y: Array, shape: tuple[int, ...] | None) -> None:
+    """`d_y` needs the output's shape, or NumPy would broadcast it into a wrong answer."""
     if shape is None or getattr(d_y, "shape", None) == shape:
         return
     if d_y is None:
         raise ValueError("backward was given None: does the backward before it lack a `return`?")
     check_arrays(gradient=d_y)
     given = d_y.shape
-    if or_rows and given == (math.prod(shape[:-1]), shape[-1]):
-        return
     cure = "Compare each step that made it with its step in forward"
     if broadcasts(given, shape):
         cure = f"If it is the same all along an axis, write np.broadcast_to(gradient, {shape})"
@@ -109,27 +101,11 @@ def check_targets(logits: Array, target_ids: Array, ignore_id: int | None) -> No
     check_ids(
         target_ids if ignore_id is None else target_ids[target_ids != ignore_id], logits.shape[-1]
     )
-    check_padding(target_ids, ignore_id)
 
 
 def check_ignore_id(ignore_id: object) -> None:
     if isinstance(ignore_id, bool) or not isinstance(ignore_id, Integral | None):
         raise ValueError(f"ignore_id must be one id, or None to ignore none, not {ignore_id!r}")
-
-
-def check_padding(target_ids: Array, ignore_id: int | None) -> None:
-    """Padding comes at the end of a sentence. Anywhere else, id 0 is probably a real class."""
-    if isinstance(ignore_id, Assumed):
-        ignored = target_ids == ignore_id
-        if target_ids.ndim > 1 and target_ids.shape[-1] > 1:
-            ignored = ignored[..., :-1] & ~ignored[..., 1:]
-        if ignored.any():
-            warnings.warn(
-                "targets of class 0 are left out of the loss as padding, but these do not stand at "
-                "the end of a sentence. Pass ignore_id=None to make every class count, or "
-                "ignore_id=0 if they are padding.",
-                stacklevel=4,
-            )
 
 
 def check_shapes(arrays: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ...]]) -> None:
@@ -153,6 +129,11 @@ def check_batches(*batches: Array) -> None:
             "ids must have shape (batch, length), with one batch size and no empty axis, "
             f"not {' and '.join(map(str, shapes))}"
         )
+
+
+def check_texts(ids: Array, max_length: int, earlier: int = 0) -> None:
+    check_batches(ids)
+    check_length(earlier + ids.shape[1], max_length)
 
 
 def check_sequences(query: Array, key: Array, value: Array) -> None:
@@ -182,15 +163,30 @@ def check_hide(hide: Array, shape: tuple[int, ...]) -> None:
         raise ValueError(f"hide of shape {hide.shape} does not fit scores of shape {shape}")
 
 
-def hidden_keys(hide: ArrayLike, ids: Array) -> Array:
-    """A whole model's `hide`, as 4-D. It may have come with one flag for each id."""
+def hidden_keys(hide: ArrayLike | None, ids: Array, earlier: int = 0) -> Array | None:
+    """A whole model's `hide`, as 4-D. It may have come with one flag for each id.
+
+    With a cache, it may also cover the `earlier` tokens.
+    """
+    if hide is None:
+        return None
     hide = np.asarray(hide)
     check_hide(hide, hide.shape)
     if hide.ndim == 4:
         return hide
-    if hide.shape != ids.shape:
+    if hide.shape not in (ids.shape, (len(ids), earlier + ids.shape[1])):
         raise ValueError(
             f"hide must have the shape of the ids, {ids.shape}, or four axes (batch, heads, "
             f"queries, keys), not {hide.shape}"
         )
     return hide[:, None, None, :]
+
+
+def check_mode(dropout: Any) -> None:
+    """In backward: a loaded model is in eval mode, which its user may not have meant."""
+    if dropout._as_loaded and dropout.rate and not dropout.training:
+        warnings.warn(
+            "this model's dropout has been off since it was loaded. Call model.train() to train "
+            "with dropout, or model.eval() to keep it off.",
+            stacklevel=1,  # one place, so that it is shown once
+        )

@@ -21,6 +21,14 @@ SEQUENCES = (list, tuple, deque)
 _ATOMS = {bool, int, float, str, NoneType}
 _CONTAINERS = (dict, *SEQUENCES)
 _COPYABLE = (np.ndarray, np.random.Generator)
+# Attributes that the library keeps on any layer, and that are no part of it.
+_OF_A_PASS = frozenset({"_remembered", "_output_shape", "_stamp", "_finished"})
+BOOKKEEPING = _OF_A_PASS | {"_built", "_as_loaded", "training", "extra_loss"}
+
+
+def is_ours(cls: type) -> bool:
+    """Is this one of the library's layers? No subclass is."""
+    return cls.__module__.startswith(("numformer.layers.", "numformer.model."))
 
 
 def contents(held: Any) -> Iterable[tuple[Any, Any]]:
@@ -92,78 +100,110 @@ def _referents(held: Any) -> list[Any]:
     return []
 
 
-def deep_copy(root: Held, stand_in: StandIn, *, share_logs: bool = False) -> Held:
+def deep_copy(root: Held, stand_in: StandIn) -> Held:
     """A copy of all that `root` holds, but for the (original, stand-in) pairs of `stand_in`.
 
     Unlike in `copy.deepcopy`, a lambda that mentions `self` comes to mean the copy, a view of an
-    array follows that array's stand-in, and what cannot be copied is shared. With `share_logs`, so
-    is a list or dict that a lambda mentions, unless it holds layers: someone is waiting to read it.
+    array follows that array's stand-in, and what cannot be copied is shared.
     """
     everything = reachable(root)
     stand_ins = {id(old): new for held in everything for old, new in stand_in(held)}
-    copies = dict(stand_ins)  # by the original's id, as deepcopy keeps them
-    for held in everything:
-        if isinstance(held, np.ndarray) and id(held.base) in stand_ins:
-            copies |= _same_view(held, stand_ins[id(held.base)])
-        for log in _referents(held) if share_logs and type(held) is CellType else ():
-            if isinstance(log, list | dict) and not any(map(is_holder, reachable(log))):
-                copies[id(log)] = log
-    twin: Held = _copied(root, copies)
-    return twin
+    views = [
+        held for held in everything if isinstance(held, np.ndarray) and id(held.base) in stand_ins
+    ]
+    for view in views:
+        stand_ins.pop(id(view), None)
+    return _Copier(stand_ins, is_twin=False).copied(root)
 
 
-def _copied(held: Any, copies: dict[int, Any]) -> Any:
+def twin_of(root: Held, stand_ins: dict[int, Any]) -> Held:
+    """Like `deep_copy`, with the stand-ins by id, for a layer that is to run beside the original.
+
+    It has no memory of a pass. It shares the random generators, and any list or dict that a lambda
+    mentions, unless that holds layers: someone is waiting to read it.
+    """
+    return _Copier(stand_ins, is_twin=True).copied(root)
+
+
+class _Copier:
     """Whatever can be part of a cycle is entered in `copies` before its contents are copied."""
-    if type(held) in _ATOMS or id(held) in copies:
-        return copies.get(id(held), held)
-    twin: Any
-    if is_holder(held) and type(held).__module__.startswith("numformer."):  # ours are plain
-        twin = copies[id(held)] = object.__new__(type(held))
-        twin.__dict__ = {name: _copied(item, copies) for name, item in contents(held)}
-        return twin
-    if isinstance(held, MethodType):
-        return MethodType(_copied(held.__func__, copies), _copied(held.__self__, copies))
-    if isinstance(held, partial):
-        function, arguments, keywords = (_copied(part, copies) for part in _referents(held))
-        return partial(function, *arguments, **keywords)
-    if type(held) is tuple or (isinstance(held, tuple) and hasattr(held, "_make")):
-        items = [_copied(item, copies) for item in held]
-        return getattr(held, "_make", type(held))(items)
-    if isinstance(held, FunctionType):
-        old_cells = held.__closure__ or ()
+
+    def __init__(self, stand_ins: dict[int, Any], is_twin: bool) -> None:
+        self.stand_ins, self.is_twin = stand_ins, is_twin
+        self.copies = dict(stand_ins)  # by the original's id, as deepcopy keeps them
+        self.forgotten = _OF_A_PASS if is_twin else ()
+
+    def copied(self, held: Any) -> Any:
+        copies = self.copies
+        if type(held) in _ATOMS or id(held) in copies:
+            return copies.get(id(held), held)
+        if is_holder(held) and type(held).__module__.startswith("numformer."):  # ours are plain
+            twin = copies[id(held)] = object.__new__(type(held))
+            attributes = vars(twin)
+            for name, item in contents(held):
+                if name not in self.forgotten:
+                    is_fixed = type(item) in _ATOMS or name == "_built"
+                    attributes[name] = item if is_fixed else self.copied(item)
+            return twin
+        if isinstance(held, np.ndarray) and id(held.base) in self.stand_ins:
+            return copies.setdefault(id(held), _same_view(held, self.stand_ins[id(held.base)]))
+        if self.is_twin and (isinstance(held, np.random.Generator) or _is_config(held)):
+            return held
+        if isinstance(held, MethodType):
+            return MethodType(self.copied(held.__func__), self.copied(held.__self__))
+        if isinstance(held, partial):
+            function, arguments, keywords = map(self.copied, _referents(held))
+            return partial(function, *arguments, **keywords)
+        if type(held) is tuple or (isinstance(held, tuple) and hasattr(held, "_make")):
+            return getattr(held, "_make", type(held))([self.copied(item) for item in held])
+        if isinstance(held, FunctionType):
+            return self._function(held)
+        ways = ("__copy__", "__deepcopy__", "__setstate__")  # an object's own ways are left to it
+        plain = is_holder(held) and not any(hasattr(type(held), way) for way in ways)
+        if plain or isinstance(held, list | dict | deque):
+            return self._container(held)
+        return copy.deepcopy(held, copies) if _can_be_copied(held) else held
+
+    def _function(self, held: FunctionType) -> FunctionType:
+        copies, old_cells = self.copies, held.__closure__ or ()
         unfilled = [cell for cell in old_cells if id(cell) not in copies]
         cells = tuple(copies.setdefault(id(cell), CellType()) for cell in old_cells)
         twin = copies[id(held)] = FunctionType(held.__code__, held.__globals__, None, None, cells)
         for name in ("__name__", "__dict__", "__defaults__", "__kwdefaults__"):
-            setattr(twin, name, _copied(getattr(held, name), copies))
+            setattr(twin, name, self.copied(getattr(held, name)))
         for cell in unfilled:
             for content in _referents(cell):
-                copies[id(cell)].cell_contents = _copied(content, copies)
+                is_log = isinstance(content, list | dict) and self.is_twin
+                is_log = is_log and not any(map(is_holder, reachable(content)))
+                copies[id(cell)].cell_contents = content if is_log else self.copied(content)
         return twin
-    ways = ("__copy__", "__deepcopy__", "__setstate__")  # an object's own ways are left to it
-    plain = is_holder(held) and not any(hasattr(type(held), way) for way in ways)
-    if not (plain or isinstance(held, list | dict | deque)):
-        return copy.deepcopy(held, copies) if _can_be_copied(held) else held
-    twin = copies[id(held)] = copy.copy(held)
-    copies.setdefault(id(copies), []).append(items := list(contents(twin)))  # or ids could recur
-    put = operator.setitem if isinstance(held, _CONTAINERS) else object.__setattr__
-    for key, item in items:
-        if type(item) not in _ATOMS:
-            put(twin, key, _copied(item, copies))
-    if isinstance(held, dict) and any(type(key) not in _ATOMS for key in held):  # as by Parameter
-        for key in held:
-            twin[_copied(key, copies)] = twin.pop(key)
-    return twin
+
+    def _container(self, held: Any) -> Any:
+        twin = self.copies[id(held)] = copy.copy(held)
+        items = list(contents(twin))
+        self.copies.setdefault(id(self.copies), []).append(items)  # or ids could recur
+        put = operator.setitem if isinstance(held, _CONTAINERS) else object.__setattr__
+        for key, item in items:
+            if type(item) not in _ATOMS or key in self.forgotten:
+                put(twin, key, None if key in self.forgotten else self.copied(item))
+        if isinstance(held, dict) and any(type(key) not in _ATOMS for key in held):  # by Parameter
+            for key in held:
+                twin[self.copied(key)] = twin.pop(key)
+        return twin
 
 
-def _same_view(view: NDArray[Any], new_base: NDArray[Any]) -> dict[int, Any]:
+def _is_config(held: object) -> bool:
+    return type(held).__module__.startswith("numformer.model.")  # which never changes
+
+
+def _same_view(view: NDArray[Any], new_base: NDArray[Any]) -> NDArray[Any]:
     """Keep a stored `weight.value.T`, or a slice, looking at the weight's own memory."""
     base = view.base
     if base is None or base.dtype != view.dtype or not base.flags.c_contiguous or not view.size:
-        return {}
+        return view.copy()
     offset = (view.ctypes.data - base.ctypes.data) // view.itemsize * new_base.itemsize
     strides = [stride // view.itemsize * new_base.itemsize for stride in view.strides]
-    return {id(view): np.ndarray(view.shape, new_base.dtype, new_base, offset, strides)}
+    return np.ndarray(view.shape, new_base.dtype, new_base, offset, strides)
 
 
 def _can_be_copied(held: object) -> bool:

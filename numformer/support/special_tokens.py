@@ -1,10 +1,5 @@
 """The three ids that stand for no text. No spelling in a sentence can produce them."""
 
-
-class Assumed(int):
-    """An ordinary number, whose type tells that nobody chose it."""
-
-
-PAD_ID = Assumed(0)  # fills the short rows of a batch
+PAD_ID = 0  # fills the short rows of a batch
 START_ID = 1  # the decoder's first input
 END_ID = 2  # closes every sentence

@@ -1,5 +1,6 @@
 """Saving any model, and opening a saved one as whatever it is for."""
 
+from dataclasses import fields
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 from numformer.core import Layer
 from numformer.model.kinds import kind_of
 from numformer.support.errors import InputError
-from numformer.tasks.classification.labeller import Labeller
-from numformer.tasks.generation.writer import Writer
+from numformer.swap import as_loaded
+from numformer.tasks.classification.classifier import TextClassifier
+from numformer.tasks.generation.generator import TextGenerator
 from numformer.tasks.text_model import TextModel
 from numformer.tasks.translation.translator import Translator
 from numformer.weights import model_file, opening, published
@@ -22,11 +24,14 @@ _COMMANDS = {
 }
 
 
-def save(path: str | PathLike[str], model: Layer) -> None:
-    """Write any Layer's weights and state. `load(path, model=built)` reads them back."""
+def save(path: str | PathLike[str], model: Layer, *, adapters_only: bool = False) -> None:
+    """Write any Layer's weights and state. `load(path, model=built)` reads them back.
+
+    With `adapters_only`, the frozen weights are left out, so `built` must have them already.
+    """
     if not isinstance(model, Layer):
         raise ValueError("write nf.save(path, model) for a Layer, or translator.save(path)")
-    model_file.write(Path(path), model_file.Saved(model))
+    model_file.write(Path(path), model_file.Saved(model), adapters_only=adapters_only)
 
 
 def load(path: str | PathLike[str] | None = None, model: Layer | None = None) -> Any:
@@ -34,7 +39,8 @@ def load(path: str | PathLike[str] | None = None, model: Layer | None = None) ->
 
     A model with layers of your own is loaded into `model`, which you have built in the same way.
     The result has `.model`, in eval mode. If the file has a tokenizer, it also has `.tokenizer`,
-    and by its task, `translate`, `generate` or `classify`.
+    and by its task, `translate`, `generate` or `classify`. A Trainer turns dropout on for its
+    steps, unless you have called `train()` or `eval()` yourself.
     """
     if not isinstance(model, Layer | None):
         raise ValueError("write nf.load(path, model=layer), with a Layer such as translator.model")
@@ -42,7 +48,7 @@ def load(path: str | PathLike[str] | None = None, model: Layer | None = None) ->
     if file.is_dir() and model is None and opening.is_published(str(file)):
         return load_pretrained(file)
     saved = opening.read_ours(file, model)
-    saved.model.eval()
+    as_loaded(saved.model)
     return for_its_task(saved) if saved.tokenizer else saved
 
 
@@ -55,11 +61,11 @@ def load_pretrained(name: str | PathLike[str]) -> Any:
 
 
 def for_its_task(saved: model_file.Saved) -> Any:
-    kind = kind_of(saved.model) or "translator"
+    kind = saved.task or kind_of(saved.model) or "translator"
     if kind == "translator":
         return Translator(saved.model, saved.tokenizer, longest_target=saved.longest_target)
-    cls = {"language model": Writer, "classifier": Labeller}.get(kind, TextModel)
-    return cls(saved.model, saved.tokenizer, saved.labels, saved.base, saved.base_hash)
+    cls = {"language model": TextGenerator, "classifier": TextClassifier}.get(kind, TextModel)
+    return cls(**{field.name: vars(saved)[field.name] for field in fields(cls)})
 
 
 def load_for_command(name: str | None, *kinds: str) -> Any:
@@ -71,6 +77,7 @@ def load_for_command(name: str | None, *kinds: str) -> Any:
     if loaded.tokenizer is None:
         cure = "write it with Translator(model, tokenizer).save"
         if kind_of(loaded.model) not in (None, "translator"):
-            cure = "a published model needs its tokenizer.json, and your own is saved by `.save`"
+            own = "nf.TextGenerator(model, tokenizer).save"
+            cure = f"a published model needs its tokenizer.json; write your own with {own}"
         raise InputError(f"{name} has no tokenizer; {cure}")
     return loaded

@@ -1,16 +1,19 @@
-"""A model with one stack, together with its tokenizer."""
+"""A model that reads one text, together with its tokenizer."""
 
+import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from numformer.core import Array, named_layers
+from numformer.core import Array, Layer, named_layers
+from numformer.mixing import own_classes
+from numformer.support.checks import check_sizes
 from numformer.support.errors import InputError
-from numformer.swap import own_classes, replicate
+from numformer.swap import shared
 from numformer.weights import model_file
 
 MAX_ATTENTION_TOKENS = 128
@@ -18,33 +21,48 @@ MAX_ATTENTION_TOKENS = 128
 
 @dataclass
 class TextModel:
-    """`base` is where the frozen weights of a model with adapters came from."""
+    """A model that reads one text, with its tokenizer."""
 
     model: Any
     tokenizer: Any
+    _: KW_ONLY
+    context: int | None = None
     labels: list[str] | None = None
-    base: str | None = None
+    base: str | None = None  # where the frozen weights of a model with adapters came from
     base_hash: str | None = None
+
+    _kind: ClassVar[str | None] = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, Layer):
+            raise ValueError(f"the model must be a Layer, such as loaded.model, not {self.model!r}")
+        check_sizes(context=1 if self.context is None else self.context)
+
+    @property
+    def _limit(self) -> int:
+        """The most tokens that the model is given at once."""
+        own = getattr(getattr(self.model, "config", None), "max_length", sys.maxsize)
+        return min(own, self.context or own)
 
     def attention(self, text: str) -> tuple[list[str], list[Array]]:
         """The tokens of `text`, and for each layer its (H, Q, K) attention weights."""
         ids = self._encode(text)
         if not text.strip() or not ids:
             raise InputError("the text is blank, so there is no attention to show")
-        if len(ids) > (limit := min(MAX_ATTENTION_TOKENS, self.model.config.max_length)):
+        if len(ids) > (limit := min(MAX_ATTENTION_TOKENS, self._limit)):
             raise InputError(f"the text has {len(ids):,} tokens, and the limit is {limit}")
-        model = replicate(self.model, share_gradients=True).eval()
+        model = shared(self.model).eval()
         model.forward(np.array([ids]))
         kept = [vars(layer).get("weights") for _, layer in named_layers(model)]
         maps: dict[int, Any] = {id(w): w for w in kept if getattr(w, "ndim", 0) == 4}
-        if len(maps) < model.config.num_layers:
+        if len(maps) < getattr(getattr(model, "config", None), "num_layers", 1):
             raise ValueError(f"some of {own_classes(model)} left nothing in `self.weights`")
         return self.tokenizer.pieces(ids), [weights[0] for weights in maps.values()]
 
     def save(self, path: str | PathLike[str], *, float16: bool = False) -> None:
         """Write one file that `load` reads. Frozen weights that `base` has are left out."""
-        base: Any = {"base": self.base, "base_hash": self.base_hash}
-        contents = model_file.Saved(self.model, self.tokenizer, labels=self.labels, **base)
+        contents = model_file.Saved(**{f.name: vars(self)[f.name] for f in fields(self)})
+        contents.task = self._kind
         model_file.write(Path(path), contents, float16=float16)
 
     def _encode(self, text: str) -> list[int]:

@@ -1,6 +1,6 @@
 """Sentences of different lengths as one rectangular array."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 
 import numpy as np
 
@@ -16,7 +16,10 @@ def pad(sentences: Sequence[Sequence[int]]) -> Array:
     return ids
 
 
-def trimmed(ids: Array) -> Array:
-    """(B, T) without the last columns, if they are all padding. One column always stays."""
-    used = np.flatnonzero((ids != PAD_ID).any(axis=0))
-    return ids[:, : used.max(initial=0) + 1]
+def of_equal_length(batches: Iterable[Iterable[int]], texts: Sequence[Sized]) -> list[list[int]]:
+    """These batches of indices, split so that none of them needs padding."""
+    split: dict[tuple[int, int], list[int]] = {}
+    for number, batch in enumerate(batches):
+        for index in batch:
+            split.setdefault((number, len(texts[index])), []).append(index)
+    return list(split.values())

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, TypeVar, get_type_hints
 
 from numformer.core import Layer, named_layers
 from numformer.layers import Embedding, LearnedPositions, OutputProjection
-from numformer.layers.without_bias import OutputWithoutBias
 from numformer.optim import SGD, Adam, Muon, Optimizer, linear_schedule, paper_schedule
 from numformer.support.checks import check_fractions, check_sizes
 from numformer.support.errors import InputError
@@ -85,7 +84,7 @@ class Recipe:
         parameters, rate, decay = model.parameters(), self.learning_rate, self.weight_decay
         if self.optimizer == "muon":
             # A table's rows are used one by one, so it is no matrix in Muon's sense.
-            kinds = (Embedding, LearnedPositions, OutputProjection, OutputWithoutBias)
+            kinds = (Embedding, LearnedPositions, OutputProjection)
             tables = [layer.weight for _, layer in named_layers(model) if isinstance(layer, kinds)]
             matrices = [p for p in parameters if p.value.ndim == 2 and p not in tables]
             momentum, steps = self.muon_momentum, self.newton_schulz_steps

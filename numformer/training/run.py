@@ -147,6 +147,7 @@ def saved_plan(folder: RunFolder, run: dict[str, Any] | None, recipe: type[Recip
 
 def refuse_changes(folder: RunFolder, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
     """Name each choice that is not what the run in `folder` began with. None means the same."""
+    before = dict.fromkeys(now, "not given") | dict(before)
     changed = [name for name, value in now.items() if value not in (None, before[name])]
     if changed:
         changes = "; ".join(

@@ -1,113 +1,104 @@
-"""The gradient of a stock model's batch, found on every core at once.
+"""The gradient of a batch of sequences, found on every core at once.
 
-A gradient is a sum over sentences. So the batch is cut into shards, each thread finds the gradient
-of one, and the results are added. By default there is a shard for each core, or fewer for a small
-batch. Dropout masks depend only on the seed, the step's number and the number of shards.
+A gradient is a sum over examples, if no layer mixes them. So the batch is cut into shards, each
+thread finds the gradient of one, and the results are added. Dropout masks depend only on the
+seed, the step's number and the number of shards.
 """
 
 import math
-import operator
-from itertools import chain
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
-from numformer.core import PASSING, Array, Layer, Parameter, named_layers
+from numformer.core import Array, Layer, Parameter, named_layers
 from numformer.layers import CrossEntropy
-from numformer.model import Transformer
-from numformer.recording import is_recorded
-from numformer.support.checks import check_batches, check_padding
+from numformer.memory import forward_only
 from numformer.support.threads import core_count, for_each_sized, in_threads
-from numformer.training.worker import Sharded, Worker
+from numformer.swap import replica, same_value, shared, swapped_attributes
+from numformer.training.worker import Worker
 
 _PYTHON_COST = 700_000  # the tokens * d_model**2 whose arithmetic takes as long as a pass's Python
-_PASSING = {*PASSING, "weights"}  # no reason for new replicas
+Twins = dict[Parameter, Parameter]
 
 
 class Shards:
-    def __init__(self, model: Sharded, criterion: CrossEntropy, count: int | None) -> None:
-        self.model, self.criterion, self.count = model, criterion, count
-        self.recorded = is_recorded(model) or is_recorded(criterion)
-        self.makeup = _Makeup([criterion, *(layer for _, layer in named_layers(model))])
-        self.sizes = {parameter: parameter.value.size for parameter in model.parameters()}
-        # The first worker adds into the model's own gradients, and the others into copies.
-        self.workers = [
-            Worker(model, criterion, share_gradients=index == 0)
-            for index in range(0 if self.recorded else count or core_count())
-        ]
+    """One batch, cut up. By default there is a shard for each core, or fewer for a small batch."""
 
-    def learn(self, batch: list[Any], seed: int, step: int) -> float:
-        """Put the batch's gradient into the model's Parameters, and return its loss."""
-        shards, real_tokens = self._cut(batch)
-        workers = self.workers[: len(shards)]
+    def __init__(
+        self, batch: list[Array], criterion: CrossEntropy, d_model: int, count: int | None
+    ) -> None:
+        targets = batch[-1]
+        count = min(count or useful_shards(targets.size, d_model), len(targets))
+        self.batches = [[array[index::count] for array in batch] for index in range(count)]
+        self.criterion, self.d_model = criterion, d_model
+        self.real_tokens = max(int(np.count_nonzero(targets != criterion.ignore_id)), 1)
+
+    def learn(
+        self,
+        layers: list[Layer],
+        weights: list[Parameter],
+        spare: list[Twins],
+        seeds: tuple[int, int],
+    ) -> float:
+        """Put the batch's gradient into the model, which is `layers[0]`. Returns the loss.
+
+        The first thread runs the model, and each other one a replica, with gradients of its own.
+        Those are kept in `spare` from step to step.
+        """
+        parameters = [weight for weight in weights if not weight.frozen]
+        spare += [{} for _ in self.batches[1 + len(spare) :]]
+        twins = [_refreshed(kept, parameters) for kept in spare[: len(self.batches) - 1]]
+        frozen = {weight: weight for weight in weights if weight.frozen}
+        copies = [named_layers(replica(layers[0], frozen | own)) for own in twins]
+        teams = [layers, *([layer for _, layer in copy] for copy in copies)]
 
         def learn(index: int) -> float:
-            workers[index].prepare(dropout_generator(seed, step, index))
-            return workers[index].learn(*shards[index], real_tokens)
+            for parameter in twins[index - 1].values() if index else parameters:
+                parameter.grad.fill(0)
+            with swapped_attributes(seeded(teams[index], *seeds, index)):
+                return self._worker(teams[index]).run(self.batches[index], learning=True)
 
         def gather(parameter: Parameter) -> None:
-            for worker in workers[1:]:  # in a fixed order, so that rounding is repeatable
-                parameter.grad += worker.twins[parameter].grad
+            for own in twins:  # in a fixed order, so that rounding is repeatable
+                parameter.grad += own[parameter].grad
 
-        loss = sum(in_threads(learn, range(len(workers))))
-        if len(workers) > 1:
-            for_each_sized(gather, self.sizes)
+        loss = sum(in_threads(learn, range(len(teams))))
+        if twins:
+            for_each_sized(gather, {parameter: parameter.value.size for parameter in parameters})
         return loss
 
-    def loss(self, batch: list[Any]) -> float:
-        shards, real_tokens = self._cut(batch)
-        totals = in_threads(lambda i: self.workers[i].total_loss(*shards[i]), range(len(shards)))
-        return sum(totals) / max(real_tokens, 1)
+    def loss(self, model: Layer) -> float:
+        def of_shard(batch: list[Array]) -> float:
+            layers = [layer for _, layer in named_layers(shared(model).eval())]
+            with forward_only():
+                return self._worker(layers).run(batch, learning=False)
 
-    def _cut(self, batch: list[Any]) -> tuple[list[tuple[list[Array], Array]], int]:
-        """The inputs and targets of each shard, and the number of targets that are not padding."""
-        batch = [np.asarray(ids) for ids in batch]
-        check_batches(*batch)
-        *inputs, targets = batch
-        translates = isinstance(self.model, Transformer)
-        if len(inputs) != 1 + translates or inputs[-1].shape != targets.shape:
-            wanted = "source_ids, and decoder_input_ids" if translates else "ids"
-            raise ValueError(
-                f"a {type(self.model).__name__} needs {wanted} and target_ids of the same "
-                f"shape, not {' and '.join(str(ids.shape) for ids in batch)}"
-            )
-        check_padding(targets, self.criterion.ignore_id)
-        count = min(
-            self.count or useful_shards(targets.size, self.model.config.d_model), len(targets)
-        )
-        real_tokens = int(np.count_nonzero(targets != self.criterion.ignore_id))
-        rows = [slice(index, None, count) for index in range(count)]
-        return [([ids[some] for ids in inputs], targets[some]) for some in rows], real_tokens
+        return sum(in_threads(of_shard, self.batches))
+
+    def _worker(self, layers: list[Layer]) -> Worker:
+        return Worker(layers, self.criterion, self.d_model, self.real_tokens)
 
 
-class _Makeup:
-    """What some layers are made of now. It is compared at every step, so the loops run in C."""
-
-    def __init__(self, layers: list[Layer]) -> None:
-        self.layers, self.classes = layers, list({type(layer) for layer in layers})
-        names = [({"forward", "backward", *vars(layer)} - _PASSING, layer) for layer in layers]
-        self.dicts = [vars(layer) for some, layer in names for _ in some]
-        self.names = [name for some, _ in names for name in some]
-        self.lists = [
-            held for layer in layers for held in vars(layer).values() if type(held) is list
-        ]
-        self.then = self._now()
-
-    def has_changed(self) -> bool:
-        now = self._now()
-        return len(now) != len(self.then) or not all(map(operator.is_, now, self.then))
-
-    def _now(self) -> list[object]:
-        return [
-            *map(type, self.layers),
-            *(method for cls in self.classes for method in (cls.forward, cls.backward)),
-            *map(dict.get, self.dicts, self.names),
-            *chain(*self.lists),
-        ]
+def _refreshed(twins: Twins, parameters: list[Parameter]) -> Twins:
+    for parameter in twins.keys() - set(parameters):
+        del twins[parameter]
+    for parameter in parameters:
+        if parameter not in twins or twins[parameter].value is not parameter.value:
+            twins[parameter] = same_value(parameter)
+    return twins
 
 
-def dropout_generator(seed: int, step: int, shard: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(step, shard)))
+def seeded(
+    layers: Iterable[Layer], seed: int, step: int, shard: int
+) -> list[tuple[Layer, str, np.random.Generator]]:
+    """The swaps that make all of these layers draw from one generator, which is this shard's."""
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(step, shard)))
+    return [
+        (layer, name, rng)
+        for layer in layers
+        for name, held in vars(layer).items()
+        if isinstance(held, np.random.Generator)
+    ]
 
 
 def useful_shards(tokens: int, d_model: int) -> int:

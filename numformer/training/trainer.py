@@ -1,35 +1,35 @@
 """One training step: forward, loss, backward and update."""
 
 import math
-import warnings
-from contextlib import nullcontext
-from typing import Any
+from contextlib import nullcontext, suppress
+from typing import Any, Literal
 
 import numpy as np
 
-from numformer.core import Layer, Parameter, named_layers
-from numformer.layers import CrossEntropy
-from numformer.model.stock import is_stock, runs_library_code
+from numformer.core import Layer, Parameter, walk
+from numformer.layers import CrossEntropy, ScaledDotProductAttention
+from numformer.memory import forward_only
+from numformer.mixing import can_batch, is_built_in
 from numformer.optim import Optimizer, clip_gradients
+from numformer.recording import is_recorded
 from numformer.support.allocator import keep_freed_memory
 from numformer.support.arguments import accepts, as_input, leaves
 from numformer.support.checks import check_sizes, check_upstream
-from numformer.support.special_tokens import PAD_ID, Assumed
 from numformer.swap import in_eval_mode, swapped_attributes
-from numformer.training.shards import Shards, dropout_generator
-from numformer.training.worker import Sharded
-
-_BATCH_NAMES = ("source_ids", "decoder_input_ids", "target_ids")
-_NO_SEED = Assumed(0)
+from numformer.training.shards import Shards, Twins, seeded
+from numformer.training.worker import NeedsWholeBatch
 
 
 class Trainer:
-    """Gives the update of `forward`, `backward` and `optimizer.step()`, for any Layer.
+    """Makes the update of `forward`, `backward` and `optimizer.step()`, for any Layer.
 
-    The loss is `criterion`, or else `CrossEntropy(label_smoothing, ignore_id=ignore_id)`. A stock
-    Transformer or LanguageModel with that loss is trained on all cores (see shards.py), with
-    dropout masks that depend on `seed`. Any other model takes the very steps of a plain loop, and
-    draws from its layers' own generators unless a `seed` is given.
+    The loss is `criterion`, or else `CrossEntropy(label_smoothing, ignore_id=ignore_id)`. By
+    default the id to ignore is the model's `padding_id`, if it has one. Every layer's `extra_loss`
+    is added, and `trainer.extra_loss` is that part of the latest loss.
+
+    Dropout masks depend on `seed` and the step's number. With `seed=None`, the layers draw from
+    their own generators, as in a plain loop. A batch of sequences is cut into `shards`, by default
+    one for each core, if the loss is CrossEntropy and every layer's `mixes` allows it.
     """
 
     def __init__(
@@ -40,15 +40,16 @@ class Trainer:
         *,
         clip_norm: float = math.inf,
         shards: int | None = None,
-        seed: int = _NO_SEED,
-        ignore_id: int | None = PAD_ID,
+        seed: int | None = 0,
+        ignore_id: int | None | Literal["model"] = "model",
         criterion: Any = None,
     ) -> None:
         if shards is not None:
             check_sizes(shards=shards)
         if criterion is None:
-            criterion = CrossEntropy(label_smoothing, ignore_id=ignore_id)
-        elif label_smoothing or ignore_id is not PAD_ID:
+            ignored = getattr(model, "padding_id", None) if ignore_id == "model" else ignore_id
+            criterion = CrossEntropy(label_smoothing, ignore_id=ignored)
+        elif label_smoothing or ignore_id != "model":
             raise ValueError(
                 "label_smoothing and ignore_id are for the default loss, not criterion"
             )
@@ -61,29 +62,26 @@ class Trainer:
                 hasattr(given, method) or given is optimizer is None
             ):
                 raise ValueError(f"{name} must be such as {example}, not {given!r}")
-        keep_freed_memory()
         self.model, self.optimizer, self.criterion = model, optimizer, criterion
         self.clip_norm, self.shards, self.seed = clip_norm, shards, seed
-        self.steps = 0
-        self._sharded: Shards | None = None
-        self._given: list[object] = []  # what it was made for
-        self._parameters = self._find_parameters()
+        self.steps, self.extra_loss = 0, 0.0
+        self._spare: list[Twins] = []
         self._look_at_model()
 
     def step(self, *batch: Any, **options: Any) -> float:
         """Learn from the model's inputs and, last, the targets. Returns the loss before the update.
 
-        Afterwards each `Parameter.grad` holds this batch's gradient. If the loss or the gradient
-        is not finite, the weights stay as they are and FloatingPointError is raised.
+        Keyword arguments go to the model. Afterwards each `Parameter.grad` holds this batch's
+        gradient. If the loss or the gradient is not finite, the weights stay as they are and
+        FloatingPointError is raised.
         """
-        inputs, targets = _inputs_and_targets(batch, options)
-        sharded = self._look_at_model()
-        if sharded and not sharded.recorded and not options:
-            loss = sharded.learn([*inputs, targets], self.seed, self.steps)
-        else:  # a stock model that is being recorded draws its masks as one shard would
-            seeded = sharded or self.seed is not _NO_SEED
-            with swapped_attributes(self._seeded_generators() if seeded else ()):
-                loss = self._learn_plainly(inputs, options, targets)
+        keep_freed_memory()
+        arrays = _as_arrays(batch)
+        self._look_at_model()
+        # Loading left these in eval mode, for use. Nobody chose to train them so.
+        loaded = [(layer, "training", True) for layer in self._layers if layer._as_loaded]
+        with swapped_attributes(loaded):
+            loss = self._learn(arrays, options)
         norm = clip_gradients(self._parameters, self.clip_norm)
         if not math.isfinite(loss + norm):
             raise FloatingPointError(f"the loss is {loss:.4g} and the gradient's norm {norm:.4g}")
@@ -93,72 +91,95 @@ class Trainer:
 
     def loss(self, *batch: Any, **options: Any) -> float:
         """The loss of one batch with every layer in eval mode. Nothing is learned."""
-        inputs, targets = _inputs_and_targets(batch, options)
-        sharded = self._look_at_model()
-        if sharded and not sharded.recorded and not options:
-            return sharded.loss([*inputs, targets])
+        *inputs, targets = arrays = _as_arrays(batch)
+        self._look_at_model()
+        if shards := self._cut(arrays, options):
+            with suppress(NeedsWholeBatch):
+                return shards.loss(self.model)
         criterion_mode = in_eval_mode if isinstance(self.criterion, Layer) else nullcontext
-        with in_eval_mode(self.model), criterion_mode(self.criterion):
-            return float(self.criterion.forward(self.model.forward(*inputs, **options), targets))
+        with in_eval_mode(self.model), criterion_mode(self.criterion), forward_only():
+            return self._forward(inputs, options, targets)[1]
+
+    def _learn(self, arrays: list[Any], options: dict[str, Any]) -> float:
+        if self.seed is not None and (shards := self._cut(arrays, options)):
+            with suppress(NeedsWholeBatch):
+                seeds = self.seed, self.steps
+                loss = shards.learn(self._layers, self._weights, self._spare, seeds)
+                for layer in self._layers:
+                    if isinstance(layer, ScaledDotProductAttention):
+                        vars(layer)["weights"] = None  # they are of one piece of the batch
+                return loss
+        generators = [] if self.seed is None else seeded(self._layers, self.seed, self.steps, 0)
+        with swapped_attributes(generators):
+            return self._learn_plainly(arrays[:-1], options, arrays[-1])
 
     def _learn_plainly(self, inputs: list[Any], options: dict[str, Any], targets: Any) -> float:
         self.model.zero_grad()
         if isinstance(self.criterion, Layer):
             self.criterion.zero_grad()
-        output = self.model.forward(*inputs, **options)
-        loss = self.criterion.forward(output, targets)
+        output, loss = self._forward(inputs, options, targets)
         backward = self.criterion.backward
         d_output = backward() if accepts(backward, 0) else backward(1.0)
         if isinstance(d_output, tuple | list) and not isinstance(output, tuple | list):
             d_output = d_output[0]  # the rest is for the targets
         if isinstance(output, np.ndarray) and output.ndim:
-            check_upstream(d_output, output.shape, or_rows=True)  # or it might be broadcast
+            check_upstream(d_output, output.shape)  # or it might be broadcast
         self.model.backward(d_output)
-        return float(loss)
+        return loss
 
-    def _seeded_generators(self) -> list[tuple[Layer, str, np.random.Generator]]:
-        rng = dropout_generator(self.seed, self.steps, 0)
-        return [
-            (layer, name, rng)
-            for _, layer in named_layers(self.model)
-            for name, held in vars(layer).items()
-            if isinstance(held, np.random.Generator)
-        ]
+    def _forward(self, inputs: list[Any], options: dict[str, Any], targets: Any) -> Any:
+        """The model's output, and the whole loss."""
+        for layer in self._layers:
+            if "extra_loss" in vars(layer):
+                layer.extra_loss = 0.0  # in case this forward passes the layer by
+        output = self.model.forward(*inputs, **options)
+        self.extra_loss = float(sum(layer.extra_loss for layer in self._layers))
+        return output, float(self.criterion.forward(output, targets)) + self.extra_loss
 
-    def _look_at_model(self) -> Shards | None:
-        """Before every step, since layers and settings may have been changed after the last."""
-        model, criterion, optimizer = self.model, self.criterion, self.optimizer
-        given = [model, criterion, optimizer, self.shards]
-        if self._sharded and given == self._given and not self._sharded.makeup.has_changed():
-            return self._sharded
-        self._sharded, self._given = None, given
-        before, self._parameters = self._parameters, self._find_parameters()
-        held = {p for p in leaves(getattr(optimizer, "parameters", ())) if isinstance(p, Parameter)}
-        if held - {*self._parameters, *dict(model.named_parameters()).values()}:
-            raise ValueError(
-                f"the optimizer holds Parameters that are not in this {type(model).__name__}. Make "
-                "it from model.parameters(), after any `astype` (which copies) and after replacing "
-                "any layers"
-            )
-        if set(self._parameters) - set(before) - held:
-            warnings.warn("the model has new Parameters, which the optimizer lacks", stacklevel=3)
-        stock_loss = type(criterion) is CrossEntropy and runs_library_code(criterion)
-        if stock_loss and isinstance(model, Sharded) and is_stock(model):
-            self._sharded = Shards(model, criterion, self.shards)
-        return self._sharded
+    def _cut(self, arrays: list[Any], options: dict[str, Any]) -> Shards | None:
+        """None for the plain way: one forward on the whole batch."""
+        model, criterion, targets = self.model, self.criterion, arrays[-1]
+        if (
+            options
+            or not (type(criterion) is CrossEntropy and is_built_in(criterion))
+            or not all(isinstance(array, np.ndarray) and array.size for array in arrays)
+            or not all(array.ndim >= targets.ndim == 2 for array in arrays)
+            or not all(len(array) == len(targets) for array in arrays)
+            or is_recorded(model)
+            or is_recorded(criterion)
+            or any(layer.extra_loss for layer in self._layers)
+            or not can_batch(self._named_layers)
+        ):
+            return None
+        self.extra_loss = 0.0
+        shapes = (weight.value.shape for weight in self._weights)
+        d_model = max((min(shape) for shape in shapes if len(shape) == 2), default=1)
+        return Shards(arrays, criterion, d_model, self.shards)
 
-    def _find_parameters(self) -> list[Parameter]:
+    def _look_at_model(self) -> None:
+        """Before every step, since layers may have been changed after the last."""
+        below = [("", self.model), *walk(self.model)]
+        self._named_layers = [(path, part) for path, part in below if isinstance(part, Layer)]
+        self._layers = [layer for _, layer in self._named_layers]
+        self._weights = [part for _, part in below if isinstance(part, Parameter)]
+        if type(self.model).parameters is not Layer.parameters:
+            self._weights = [*dict.fromkeys(self._weights + self.model.parameters())]
         of_loss = self.criterion.parameters() if isinstance(self.criterion, Layer) else []
-        return self.model.parameters() + of_loss
+        self._parameters = [weight for weight in self._weights if not weight.frozen] + of_loss
+        _check_optimizer(self.optimizer, self._weights + of_loss)
 
 
-def _inputs_and_targets(batch: tuple[Any, ...], options: dict[str, Any]) -> tuple[list[Any], Any]:
-    """A Transformer's three arrays may be given by name. They are taken out of `options`."""
-    arrays = [
-        *batch,
-        *(options.pop(name) for name in _BATCH_NAMES[len(batch) :] if name in options),
-    ]
-    if len(arrays) < 2:
+def _check_optimizer(optimizer: Any, weights: list[Parameter]) -> None:
+    held = {p for p in leaves(getattr(optimizer, "parameters", ())) if isinstance(p, Parameter)}
+    made_at = getattr(optimizer, "made_at", math.inf)
+    cure = "Make it from model.parameters(), after astype, add_lora, unfreeze or any new layer."
+    if held.difference(weights):
+        raise ValueError(f"the optimizer holds Parameters that are not in this model. {cure}")
+    if any(w.made_at > made_at and not w.frozen and w not in held for w in weights):
+        raise ValueError(f"the model has new Parameters, which the optimizer lacks. {cure}")
+
+
+def _as_arrays(batch: tuple[Any, ...]) -> list[Any]:
+    if len(batch) < 2:
         raise TypeError("give the model's inputs and then the targets, as in step(x, targets)")
-    *inputs, targets = map(as_input, arrays)
-    return inputs, targets
+    return [as_input(item) for item in batch]

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from numformer.core import Array, named_layers
-from numformer.layers import CrossEntropy, Dropout, Identity, SinusoidalPositions
+from numformer.core import Array, Layer
+from numformer.layers import CrossEntropy, Identity
+from numformer.mixing import is_built_in
 from numformer.model import LanguageModel, Transformer
-from numformer.swap import replicate
+from numformer.swap import swapped_attributes
 
 # Sizes, in elements, at which the arrays of a pass still fit in the processor's cache.
 ACTIVATION_SIZE = 2**17
@@ -16,86 +17,77 @@ MIN_TOKENS = 512  # but with fewer rows than this, matrix products lose more tha
 LOGITS_SIZE = 2**20
 MIN_LOGIT_ROWS = 256
 
-Sharded = Transformer | LanguageModel
+
+class NeedsWholeBatch(Exception):
+    """A layer has an `extra_loss`, which need not be a sum over the examples."""
 
 
 class Worker:
-    """A replica of a stock model, which shares its weights and keeps its own activations."""
+    """Runs the model `layers[0]` on a shard of a batch that has `real_tokens` targets in all."""
 
-    def __init__(self, model: Sharded, criterion: CrossEntropy, share_gradients: bool) -> None:
-        self.vocab_size, self.d_model = model.output.weight.value.shape
+    def __init__(
+        self, layers: list[Layer], criterion: CrossEntropy, d_model: int, real_tokens: int
+    ) -> None:
+        self.model = layers[0]
+        self.layers, self.d_model, self.real_tokens = layers, d_model, real_tokens
         self.ignore_id = criterion.ignore_id
-        self.criterion = CrossEntropy(criterion.label_smoothing, ignore_id=None)  # sees no padding
-        self.body = replicate(model, share_gradients=share_gradients)
-        self.twins = dict(zip(model.parameters(), self.body.parameters(), strict=True))
-        pairs = zip(named_layers(model), named_layers(self.body), strict=True)
-        self.layers = [(layer, twin) for (_, layer), (_, twin) in pairs]
-        self.dropouts = [twin for _, twin in self.layers if isinstance(twin, Dropout)]
-        for layer, twin in self.layers:
-            if isinstance(layer, SinusoidalPositions):
-                vars(twin)["table"] = layer.table  # in case someone writes into it
+        self.criterion = CrossEntropy(criterion.label_smoothing)  # it is given no padding
         # The logits are by far the largest array of a step. With the last layer taken off, the
-        # body stops short of them, and they can be made for real tokens only, a few at a time.
-        self.output = self.body.output
-        vars(self.body)["output"] = Identity()
+        # model stops short of them, and they can be made for real tokens only, a few at a time.
+        self.output: Layer = Identity()
+        self.swaps, self.logit_rows = [], real_tokens
+        model = self.model
+        is_ours = is_built_in(model)
+        if (
+            is_ours
+            and isinstance(model, Transformer | LanguageModel)
+            and model.output.mixes == "features"
+        ):
+            self.output, self.swaps = model.output, [(model, "output", Identity())]
+            sizes = vars(model.config)
+            vocab_size = sizes.get("target_vocab_size") or sizes["vocab_size"]
+            self.logit_rows = max(MIN_LOGIT_ROWS, LOGITS_SIZE // vocab_size)
 
-    def prepare(self, rng: np.random.Generator) -> None:
-        """Clear the gradients, and have all dropout draw from `rng`."""
-        self._follow_model(may_train=True)
-        for twin in self.twins.values():
-            twin.grad.fill(0)
-        for dropout in self.dropouts:
-            dropout.rng = rng
-
-    def learn(self, inputs: list[Array], target_ids: Array, real_tokens: int) -> float:
-        """Add these sentences' share of the gradient of a batch with `real_tokens` targets.
-
-        Returns their share of its loss.
-        """
+    def run(self, batch: list[Array], *, learning: bool) -> float:
+        """The shard's share of the loss. If `learning`, its share of the gradient is added."""
         loss = 0.0
-        for sentences in self._passes(inputs):
-            targets = target_ids[sentences]
-            decoded = self.body.forward(*(ids[sentences] for ids in inputs))
-            d_decoded = np.zeros_like(decoded)  # (B, T, D)
-            for places in self._real_places(targets):
-                share = len(places[0]) / real_tokens
-                loss += share * self._mean_loss(decoded[places], targets[places])
-                d_decoded[places] = self.output.backward(self.criterion.backward(share))
-            self.body.backward(d_decoded)
+        with swapped_attributes(self.swaps):
+            for *inputs, targets in self._passes(batch):
+                decoded = self.model.forward(*inputs)  # (B, T, D)
+                _check_lengths(decoded, targets)
+                d_decoded = np.zeros_like(decoded)
+                for places in self._real_places(targets):
+                    share = len(places[0]) / self.real_tokens
+                    logits = self.output.forward(decoded[places])  # (N, V)
+                    loss += share * self.criterion.forward(logits, targets[places])
+                    if learning:
+                        d_decoded[places] = self.output.backward(self.criterion.backward(share))
+                if learning:
+                    self.model.backward(d_decoded)
+                if any(layer.extra_loss for layer in self.layers):
+                    raise NeedsWholeBatch
         return loss
 
-    def total_loss(self, inputs: list[Array], target_ids: Array) -> float:
-        """The loss without dropout, summed over real tokens."""
-        self._follow_model(may_train=False)
-        loss = 0.0
-        for sentences in self._passes(inputs):
-            targets = target_ids[sentences]
-            decoded = self.body.forward(*(ids[sentences] for ids in inputs))
-            for places in self._real_places(targets):
-                loss += len(places[0]) * self._mean_loss(decoded[places], targets[places])
-        return loss
-
-    def _mean_loss(self, decoded: Array, target_ids: Array) -> float:
-        logits = self.output.forward(decoded)  # (N, V)
-        return self.criterion.forward(logits, target_ids)
-
-    def _follow_model(self, may_train: bool) -> None:
-        for layer, twin_layer in self.layers:
-            twin_layer.training = may_train and layer.training
-        for parameter, twin in self.twins.items():
-            twin.value = parameter.value  # in case an optimiser replaced the array
-
-    def _passes(self, inputs: list[Array]) -> Iterator[slice]:
+    def _passes(self, batch: list[Array]) -> Iterator[list[Array]]:
         """Gradients add up, so a large shard can go through the model in several passes."""
         tokens = max(MIN_TOKENS, ACTIVATION_SIZE // self.d_model)
-        length = max(ids.shape[1] for ids in inputs)
-        return _even_slices(len(inputs[0]), max(1, tokens // length))
+        length = max(array.shape[1] for array in batch)
+        for rows in _even_slices(len(batch[0]), max(1, tokens // length)):
+            yield [array[rows] for array in batch]
 
-    def _real_places(self, target_ids: Array) -> Iterator[tuple[Array, Array]]:
+    def _real_places(self, targets: Array) -> Iterator[tuple[Array, Array]]:
         """The (sentence, position) of every target that is not padding, in groups."""
-        sentence, position = np.nonzero(target_ids != self.ignore_id)
-        rows = max(MIN_LOGIT_ROWS, LOGITS_SIZE // self.vocab_size)
-        return ((sentence[group], position[group]) for group in _even_slices(len(sentence), rows))
+        sentence, position = np.nonzero(targets != self.ignore_id)
+        for group in _even_slices(len(sentence), self.logit_rows):
+            yield sentence[group], position[group]
+
+
+def _check_lengths(output: Array, targets: Array) -> None:
+    if np.shape(output)[:-1] != targets.shape:
+        raise ValueError(
+            f"the model gives logits for {np.shape(output)[1:-1]} positions of each example, and "
+            f"the target_ids have {targets.shape[1:]}; they need the same shape"
+        )
 
 
 def _even_slices(length: int, most: int) -> Iterator[slice]:

@@ -17,7 +17,7 @@ from numformer.core import Array
 from numformer.support.errors import InputError
 
 FORMAT = "numformer model"
-VERSION = 3  # the newest
+VERSION = 4  # the newest
 MAX_HEADER_BYTES = 32_000_000
 _FOREIGN = "it is not a numformer model; `numformer train` writes one as model.npz"
 

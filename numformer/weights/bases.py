@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import Frozen, Layer, named_weights
+from numformer.core import Layer, named_weights
 from numformer.layers import Linear
 from numformer.model import add_lora, merge_lora
 from numformer.support.errors import InputError
@@ -33,7 +33,7 @@ def started_from(base: Any, kind: str, config: Any, seed: int, *, keep_classes: 
 def adopt_frozen(model: Layer, base: Any) -> None:
     given = _plain_weights(base)
     for name, weight in named_weights(model):
-        if isinstance(weight, Frozen):
+        if weight.frozen:
             array = given.get(name.replace(".frozen.", "."), np.empty(0))
             if array.shape != weight.value.shape:
                 raise InputError("the model that is there now has another shape")
@@ -43,7 +43,7 @@ def adopt_frozen(model: Layer, base: Any) -> None:
 def frozen_hash(model: Layer) -> str:
     digest = hashlib.sha256()
     for _, weight in named_weights(model):
-        if isinstance(weight, Frozen):
+        if weight.frozen:
             digest.update(np.ascontiguousarray(weight.value, np.float32).data)
     return digest.hexdigest()[:16]
 
@@ -52,4 +52,4 @@ def _plain_weights(base: Any) -> dict[str, Any]:
     """`base` is spent afterwards."""
     if getattr(base.config, "lora_rank", None):
         merge_lora(base)
-    return {name: parameter.value for name, parameter in base.named_parameters()}
+    return {name: parameter.value for name, parameter in named_weights(base)}

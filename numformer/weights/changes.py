@@ -1,15 +1,14 @@
 """What a model is made of, apart from its weights, and where that is not what its config builds.
 
 A file cannot hold code. So it names the classes, which the model that it is loaded into must have,
-and it holds the state: every number, text and array that a layer keeps, such as a running mean.
+and it holds the state: numbers, text, and the arrays that state.py counts, such as a running mean.
 Only the differences from the config are stored, so the library's insides are no part of the format.
 """
 
 import copy
 import operator
-import warnings
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
@@ -17,20 +16,15 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import PASSING, Array, Frozen, Layer, Parameter
+from numformer.core import Array, Layer, Parameter, named_weights
 from numformer.layers import ScaledDotProductAttention
+from numformer.mixing import is_built_in
 from numformer.model.kinds import kind_of
+from numformer.state import LeftOut, as_saved, is_plain, is_view_of, mapped, refilled
 from numformer.support.errors import InputError
-from numformer.support.objects import SEQUENCES, contents, is_holder, reachable
-from numformer.swap import is_library_class
+from numformer.support.objects import BOOKKEEPING, SEQUENCES, contents, is_holder, reachable
 from numformer.weights.blank import blank
-
-_NO_STATE = [
-    (ScaledDotProductAttention, (*PASSING, "weights")),
-    (Layer, PASSING),
-    (Parameter, ("value", "grad")),
-    (Frozen, ("value",)),
-]
+from numformer.weights.old_names import renamed
 
 
 @dataclass
@@ -48,16 +42,26 @@ class Changes:
         )
 
 
+def other_parts(model: Layer) -> str:
+    """In words: where the model is not what its config builds."""
+    return Changes(_changed_parts(_Inventory(model), _as_configured(model))).summary()
+
+
 def changes_in(model: Layer) -> Changes:
     made, built = _Inventory(model), _as_configured(model)
-    for path, kind in made.left_out.items():
-        warnings.warn(f"the {kind} {_at(path)} cannot be saved, and is left out", stacklevel=4)
-    found = set(model.parameters()) | {parameter for _, parameter in model.named_parameters()}
+    for path, kind in made.unsaveable.items():
+        raise ValueError(
+            f"the {kind} {_at(path)} cannot be saved. Keep numbers, text and arrays instead, or "
+            f"leave it out by naming its attribute in the layer's `scratch_names`."
+        )
+    found = {weight for _, weight in named_weights(model)} | set(model.parameters())
     if any(isinstance(held, Parameter) and held not in found for held in reachable(model)):
-        warnings.warn("a Parameter that only a lambda holds is left out", stacklevel=4)
+        raise ValueError(
+            "a Parameter that only a lambda holds cannot be saved; make it an attribute"
+        )
     parts = _changed_parts(made, built)
     state = {
-        path: value
+        path: made.saved_form(path)
         for path, value in made.state.items()
         # Our own layers read no attribute but those that they were built with.
         if (not _same(value, built.state[path]) if path in built.state else parts)
@@ -65,11 +69,16 @@ def changes_in(model: Layer) -> Changes:
     return Changes(parts, state)
 
 
-def restore(model: Layer, changes: Changes) -> Callable[[], None]:
+def restore(model: Layer, changes: Changes, is_old: bool) -> Callable[[], None]:
     """Refuse a model that is made otherwise. The function returned gives it the saved state."""
     made, built = _Inventory(model), _as_configured(model)
+    differing = [*changes.parts, *_changed_parts(made, built)]
+    if is_old:  # our own classes have changed since, so only the user's are compared
+        own = {path: kind for path, kind in changes.parts.items() if _is_users(kind)}
+        changes = Changes(renamed(own, model), renamed(changes.state, model))
+        differing = [p for p, kind in made.parts.items() if p in changes.parts or _is_users(kind)]
     saved = built.parts | changes.parts
-    for path in [*changes.parts, *_changed_parts(made, built)]:
+    for path in differing:
         if saved.get(path) != made.parts.get(path):
             raise InputError(
                 f"it was saved with {saved.get(path) or 'nothing'} {_at(path)}, where this "
@@ -84,7 +93,7 @@ def restore(model: Layer, changes: Changes) -> Callable[[], None]:
         before = [dict(contents(owner)).get(key) for owner, key, _ in places]
         for old, (owner, key, value) in zip(before, places, strict=True):
             if isinstance(old, list | dict | deque) and isinstance(value, list | dict):
-                value = new.setdefault(id(old), _refilled(old, value))
+                value = new.setdefault(id(old), refilled(old, value))
             elif hasattr(old, "_fields"):
                 value = type(old)(*value)
             (object.__setattr__ if is_holder(owner) else operator.setitem)(owner, key, value)
@@ -95,46 +104,54 @@ def restore(model: Layer, changes: Changes) -> Callable[[], None]:
 class _Inventory:
     """All that is below a model: its parts in words, and its state as it is."""
 
-    def __init__(self, model: Layer | None, is_ours: Callable[[type], bool] = is_library_class):
+    def __init__(self, model: Layer, is_ours: Callable[[Layer], bool] = is_built_in) -> None:
         self._is_ours = is_ours
         self.parts: dict[str, str] = {}
         self.state: dict[str, Any] = {}
-        self.left_out: dict[str, str] = {}
+        self.unsaveable: dict[str, str] = {}
         self._owners: dict[str, Any] = {}
         self._places: dict[str, tuple[Any, Any]] = {}
         self._paths: dict[int, str] = {}
-        self._weights = {id(p.value) for p in model.parameters()} if model is not None else set()
-        if model is not None:
-            self._add("", model)
+        self._weights = {id(weight.value): weight for _, weight in named_weights(model)}
+        self._add("", model)
 
     def _add(self, path: str, held: Any) -> None:
-        kind = type(held)
+        kind = Parameter if isinstance(held, Parameter) else type(held)
         if id(held) in self._paths:
             self.parts[path] = f"the same {kind.__name__} as {self._paths[id(held)] or 'the model'}"
-        elif isinstance(held, np.ndarray) and self._weights & {id(held), id(held.base)}:
-            pass  # a view follows the weight that it looks at
+        elif is_view_of(held, self._weights):
+            pass
         elif isinstance(held, Enum):
             self.parts[path] = f"{kind.__name__}.{held.name}"
-        elif _is_plain(held) and not isinstance(self._places[path][0], tuple):
+        elif is_plain(held) and not isinstance(self._places[path][0], tuple):
             self.state[path] = held
         elif isinstance(held, int | float | str | None):  # in a tuple with layers: it cannot change
             self.parts[path] = repr(held)
         elif is_holder(held) or isinstance(held, (dict, *SEQUENCES)):
             self._paths[id(held)], self._owners[path] = path, held
             if isinstance(held, Layer):
-                self.parts[path] = "numformer." * self._is_ours(kind) + kind.__name__
-            elif isinstance(held, Parameter | Frozen):
-                self.parts[path] = f"a {kind.__name__} of shape {held.value.shape}"
-            passing = next((names for cls, names in _NO_STATE if isinstance(held, cls)), ())
+                self.parts[path] = (
+                    f"numformer.{kind.__name__}" if self._is_ours(held) else kind.__name__
+                )
+            elif isinstance(held, Parameter):
+                self.parts[path] = f"a Parameter of shape {held.value.shape}"
             for key, item in contents(held):
-                if key not in passing:
+                if key not in _no_state(held):
                     below = f"{path}.{key}" if path else str(key)
                     self._places[below] = held, key
                     self._add(below, item)
         elif callable(held):
             self.parts[path] = f"the function {_name_of(held)}"
         elif not (isinstance(held, np.random.Generator) or kind.__module__.startswith("numformer")):
-            self.left_out[path] = kind.__name__
+            self.unsaveable[path] = kind.__name__
+
+    def saved_form(self, path: str) -> Any:
+        """The state at `path`, without the arrays that may be a batch."""
+        above = path
+        while not isinstance(layer := self._owners.get(above), Layer):
+            above = above.rpartition(".")[0]
+        inner = path.removeprefix(above).lstrip(".")
+        return mapped(partial(as_saved, layer), inner, self.state[path])
 
     def place_of(self, path: str) -> tuple[Any, Any]:
         """The object or container that a piece of state belongs in, and its key there."""
@@ -142,7 +159,7 @@ class _Inventory:
             return self._places[path]
         above, _, name = path.rpartition(".")
         owner = self._owners.get(above)
-        if isinstance(owner, dict) or (is_holder(owner) and _is_plain(getattr(owner, name, None))):
+        if isinstance(owner, dict) or (is_holder(owner) and is_plain(getattr(owner, name, None))):
             return owner, name  # made by a forward pass, which this model has not had yet
         raise InputError(
             f"this model has no place for what was saved {_at(path)}. If a forward pass makes that "
@@ -156,7 +173,7 @@ def _as_configured(model: Layer) -> Changes:
         return Changes()
     config = vars(model)["config"]
     if not (built := _LATEST.get(key := f"{kind} {config!r}")):
-        inventory = _Inventory(blank(kind, config), is_ours=lambda cls: True)
+        inventory = _Inventory(blank(kind, config), is_ours=lambda layer: True)
         _LATEST.clear()
         _LATEST[key] = built = Changes({**inventory.parts}, inventory.state)
     return copy.deepcopy(built)
@@ -174,14 +191,15 @@ def _at(path: str) -> str:
     return f"at {path}" if path else "as the whole"
 
 
-def _is_plain(held: object) -> bool:
-    if isinstance(held, np.ndarray | np.generic) and not isinstance(held, str):
-        return held.dtype.kind in "biuf"
-    if isinstance(held, dict):
-        return all(map(_is_plain, held.items()))
-    if isinstance(held, SEQUENCES):
-        return all(map(_is_plain, held))
-    return held is None or isinstance(held, int | float | str)
+def _no_state(held: object) -> Container[str]:
+    if isinstance(held, Layer):
+        latest = ["weights"] if isinstance(held, ScaledDotProductAttention) else []
+        return {*BOOKKEEPING, *held.scratch_names, *latest}
+    return ("value", "grad", "made_at") if isinstance(held, Parameter) else ()
+
+
+def _is_users(part: str | None) -> bool:
+    return part is not None and not part.startswith(("numformer.", "a ", "the same "))
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -197,16 +215,10 @@ def _name_of(function: Any) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _refilled(old: Any, items: Any) -> Any:
-    """A copy keeps a deque's limit or a dict's default. The old one may be the caller's own."""
-    new = copy.copy(old)
-    new.clear()
-    (new.update if isinstance(new, dict) else new.extend)(items)
-    return new
-
-
 def to_json(value: Any, arrays: list[Array]) -> Any:
     """A piece of state as JSON. Its arrays are appended to `arrays`, and named by their index."""
+    if isinstance(value, LeftOut):
+        return {"left out": value._path}
     if isinstance(value, np.ndarray | np.generic) and not isinstance(value, str):
         index = next((i for i, array in enumerate(arrays) if array is value), len(arrays))
         arrays[index : index + 1] = [np.asarray(value)]  # one that two layers share stays shared
@@ -227,4 +239,4 @@ def from_json(value: Any, arrays: Mapping[str, Array]) -> Any:
     ((kind, content),) = value.items()
     if kind in ("array", "scalar"):
         return arrays[str(content)] if kind == "array" else arrays[str(content)][()]
-    return {"dict": dict, "tuple": tuple}[kind](from_json(content, arrays))
+    return {"dict": dict, "tuple": tuple, "left out": LeftOut}[kind](from_json(content, arrays))

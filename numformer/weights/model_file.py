@@ -1,12 +1,13 @@
 """The saved format: one `.npz` file with config, tokenizer and weights, and never a pickle.
 
     header            JSON, as UTF-8 bytes: format, version, config, tokenizer, changes, run, ...
-    weights/NAME      one array for each Parameter, and for each frozen weight unless it has a base
-    state/INDEX       from format 2: the arrays that `changes` refers to; see changes.py
+    weights/NAME      one array for each Parameter, but for the frozen ones if it has a base
+    state/INDEX       the arrays that `changes` refers to; see changes.py
     run/NAME          only in a run's checkpoint: the arrays that resuming needs
 
-Format 3 adds the other kinds of model, with their tokenizers and labels. A file of LoRA adapters
-names its base, the model that has the frozen weights, and holds a hash of those.
+A file of LoRA adapters names its base, the model that has the frozen weights, and holds a hash of
+those. Format 4 is written. Format 1 has no state, 1 and 2 know only translators and users' models,
+and up to 3 some paths were different: see old_names.py.
 """
 
 import json
@@ -16,11 +17,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from numformer.core import Array, Frozen, Layer, Parameter, named_weights
+from numformer.core import Array, Layer, Parameter, named_weights
+from numformer.freezing import freeze, unfreeze
 from numformer.model import Transformer, TransformerConfig
 from numformer.model.kinds import KINDS, kind_of
 from numformer.support.checks import check_shapes
@@ -30,10 +32,18 @@ from numformer.support.memory import check_memory
 from numformer.text import Tokenizer
 from numformer.text.published import PublishedTokenizer
 from numformer.text.tokenizer import RunningTextTokenizer
-from numformer.weights.archive import FORMAT, MAX_HEADER_BYTES, blaming, read_arrays, read_header
+from numformer.weights.archive import (
+    FORMAT,
+    MAX_HEADER_BYTES,
+    VERSION,
+    blaming,
+    read_arrays,
+    read_header,
+)
 from numformer.weights.bases import adopt_frozen, frozen_hash
 from numformer.weights.blank import blank
 from numformer.weights.changes import Changes, changes_in, from_json, restore, to_json
+from numformer.weights.old_names import renamed
 
 FILE_NAME = "model.npz"  # within a run folder
 
@@ -55,21 +65,34 @@ class Saved:
     base: str | None = None  # a hub name or a path, where the frozen weights are to be found
     base_hash: str | None = None  # of those weights, as they were when the file was read
     is_altered: bool = False  # it was read with settings that its config does not give
+    task: str | None = None  # the kind that a user's own model is used as
+    context: int | None = None  # the most tokens that it is given at once
+
+    def __getattr__(self, name: str) -> NoReturn:
+        cure = "nf.Translator" if name == "translate" else "nf.TextGenerator"
+        raise AttributeError(
+            f"there is no `{name}`. This file has no tokenizer, so what was loaded has only "
+            f"`.model`. To work with text, write {cure}(loaded.model, tokenizer)."
+        )
 
 
 OpenBase = Callable[[str, bool], Saved]  # from a name, and whether a classifier is wanted
 
 
-def write(path: Path, saved: Saved, *, float16: bool = False) -> None:
+def write(path: Path, saved: Saved, *, float16: bool = False, adapters_only: bool = False) -> None:
     """Write atomically. `float16` rounds and compresses the weights, for sharing a model."""
     model, tokenizer = saved.model, saved.tokenizer
     kind, weights = kind_of(model), dict(named_weights(model))
     if isinstance(model, Transformer):
         check_size(model.config)
-    is_new = kind not in (None, "translator") or Frozen in map(type, weights.values())
+    frozen = [name for name, weight in weights.items() if weight.frozen]
     base = saved.base and model.config.lora_rank and _base_entry(saved.base, path, model)
     if base and saved.base_hash not in (None, base["hash"]):
         base = None  # the frozen weights are no longer those of the base, so they are saved too
+    if adapters_only:
+        if not frozen:
+            raise ValueError("adapters_only leaves out the frozen weights, and this model has none")
+        base = _base_entry("", path, model)
     if base:
         weights = dict(model.named_parameters())
     if sum(weight.value.size for weight in weights.values()) > MAX_PARAMETERS:
@@ -78,11 +101,13 @@ def write(path: Path, saved: Saved, *, float16: bool = False) -> None:
     state = {place: to_json(value, state_arrays) for place, value in changes.state.items()}
     header = {
         "format": FORMAT,
-        # Format 1 says all that there is to say of a stock translator, and older versions read it.
-        "version": 3 if is_new else 2 if changes.parts or state or tokenizer is None else 1,
+        "version": VERSION,
         "kind": kind,
+        "task": saved.task,
+        "context": saved.context,
+        "frozen": frozen,
         "config": _config_of(model),
-        "tokenizer": tokenizer and _tokenizer_entry(tokenizer),
+        "tokenizer": None if tokenizer is None else _tokenizer_entry(tokenizer),
         "labels": saved.labels,
         "base": base or None,
         "changes": {"parts": changes.parts, "state": state},
@@ -111,7 +136,13 @@ def write(path: Path, saved: Saved, *, float16: bool = False) -> None:
 def _tokenizer_entry(tokenizer: Any) -> dict[str, Any]:
     if isinstance(tokenizer, PublishedTokenizer):
         return {name: vars(tokenizer)[name] for name in ("definition", "start_id", "end_ids")}
-    return {"alphabet": tokenizer.alphabet, "merges": tokenizer.merges}
+    if type(tokenizer) not in (Tokenizer, RunningTextTokenizer):
+        raise ValueError(
+            f"a file holds no code, so it cannot hold a {type(tokenizer).__name__}. Save the model "
+            "with nf.save(path, model), and keep the tokenizer yourself."
+        )
+    running = isinstance(tokenizer, RunningTextTokenizer)
+    return {"alphabet": tokenizer.alphabet, "merges": tokenizer.merges, "running": running}
 
 
 def _base_entry(name: str, file: Path, model: Layer) -> dict[str, Any]:
@@ -123,6 +154,11 @@ def _base_entry(name: str, file: Path, model: Layer) -> dict[str, Any]:
 
 
 def _find_base(entry: dict[str, Any], file: Path, needed: bool) -> str:
+    if needed and not entry["name"]:
+        raise InputError(
+            "it holds only adapters. Load the model that they were made for, call add_lora on it "
+            "with the same rank, and write nf.load(path, model=model)"
+        )
     paths = [os.path.abspath(file.resolve().parent / path) for path in entry["paths"]]
     if needed and paths and not any(map(os.path.exists, paths)):
         places = " or at ".join(dict.fromkeys(paths))
@@ -148,17 +184,22 @@ def read(
             base = _find_base(header["base"], path, needed=model is None)
         if model is None:
             model, weights = _stock_model(archive, header, changes, tokenizer, base, open_base)
-            assign_state = restore(model, changes) if changes and changes.state else None
+            changes = changes if changes and changes.state else None
         else:
             _check_config(model, header["config"] or {})
-            assign_state = restore(model, changes) if changes else None
             weights = _read_weights(archive, 8 * MAX_PARAMETERS)
-        base_hash = header["base"]["hash"] if base else None
-        if base and frozen_hash(model) != base_hash:
-            raise InputError(f"its adapters were trained on other weights than {base} has now")
+        is_old = header["version"] < 4
+        weights = renamed(weights, model) if is_old else weights
+        assign_state = restore(model, changes, is_old) if changes else None
+        base_hash = header["base"]["hash"] if header.get("base") else None
+        if base_hash and frozen_hash(model) != base_hash:
+            where = base or "this model"
+            raise InputError(f"its adapters were trained on other weights than {where} has now")
         run_bytes = 16 * sum(array.size for array in weights.values()) + MAX_HISTORY_BYTES
         run_arrays = read_arrays(archive, "run/", run_bytes) if with_run else {}
-        _load_weights(dict(model.named_parameters() if base else named_weights(model)), weights)
+        _load_weights(
+            dict(model.named_parameters() if base_hash else named_weights(model)), weights
+        )
         if assign_state:
             assign_state()
         return Saved(
@@ -169,9 +210,11 @@ def read(
             longest_target=int(header.get("longest_target", 0)),
             threads=int(header.get("threads", 0)),
             labels=header.get("labels"),
-            base=base,
+            base=base or None,
             base_hash=base_hash,
             is_altered=bool(changes and changes.state),
+            task=header.get("task"),
+            context=header.get("context"),
         )
 
 
@@ -185,7 +228,8 @@ def read_run(path: Path) -> tuple[str, dict[str, Any] | None]:
 def _read_tokenizer(header: dict[str, Any]) -> Any:
     if not (entry := header["tokenizer"]):
         return None
-    own = RunningTextTokenizer if header.get("kind") == "language model" else Tokenizer
+    running = entry.pop("running", header.get("kind") == "language model")
+    own = RunningTextTokenizer if running else Tokenizer
     return (PublishedTokenizer if "definition" in entry else own)(**entry)
 
 
@@ -215,20 +259,29 @@ def _stock_model(
     kind = header.get("kind") or "translator"
     config = KINDS[kind][1](**header["config"])
     if kind == "translator":
-        return _translator(archive, config, tokenizer)
+        model, weights = _translator(archive, config, tokenizer)
+        return _frozen_as_saved(model, header), weights
     if config.num_layers > MAX_LAYERS:
         raise InputError(f"the model has {config.num_layers:,} layers; the limit is {MAX_LAYERS:,}")
     check_memory(4 * config.num_matrix_weights, "the model", "close other programs")
     labels = header["labels"]
     if len(tokenizer or ()) > config.vocab_size or (labels and len(labels) != config.num_classes):
         raise ValueError("its tokenizer or its labels do not fit its model")
-    model = blank(kind, config)  # first, as it takes memory only while it is being built
+    # First, as it takes memory only while it is being built.
+    model = _frozen_as_saved(blank(kind, config), header)
     if base and open_base:
         try:
             adopt_frozen(model, open_base(base, kind == "classifier").model)
         except InputError as error:
             raise InputError(f"it holds only adapters, and needs their base: {error}") from None
     return model, _read_weights(archive, 8 * MAX_PARAMETERS)
+
+
+def _frozen_as_saved(model: Any, header: dict[str, Any]) -> Any:
+    """Before format 4, only adapters froze weights, and the config says so."""
+    for name, weight in named_weights(model) if "frozen" in header else ():
+        (freeze if name in header["frozen"] else unfreeze)(weight)
+    return model
 
 
 def _translator(
@@ -260,7 +313,7 @@ def _read_weights(archive: zipfile.ZipFile, max_bytes: int) -> dict[str, Array]:
     return weights
 
 
-def _load_weights(weights: Mapping[str, Parameter | Frozen], arrays: dict[str, Array]) -> None:
+def _load_weights(weights: Mapping[str, Parameter], arrays: dict[str, Array]) -> None:
     """A weight that was saved in float64 is not rounded to fit the model."""
     try:
         check_shapes(arrays, {name: weight.value.shape for name, weight in weights.items()})
@@ -269,9 +322,7 @@ def _load_weights(weights: Mapping[str, Parameter | Frozen], arrays: dict[str, A
     for name, weight in weights.items():
         array = arrays.pop(name)  # so that a large model is never in memory twice
         if array.itemsize > weight.value.itemsize:
-            vars(weight).update(
-                {key: np.zeros(array.shape) for key in {"value", "grad"} & {*vars(weight)}}
-            )
+            weight.value, weight.grad = np.zeros(array.shape), np.zeros(array.shape)
         weight.value[...] = array
 
 

@@ -13,6 +13,7 @@ from numformer.core import Array
 from numformer.model import BertConfig
 from numformer.support.errors import InputError, listed, needing_hub
 from numformer.support.memory import check_memory
+from numformer.swap import as_loaded
 from numformer.text.published import PublishedTokenizer
 from numformer.weights.blank import blank
 from numformer.weights.hub import Source
@@ -50,7 +51,7 @@ def read(name: str, *, for_classes: bool = False) -> Saved:
         tokenizer = _tokenizer(source, settings)
         if tokenizer and len(tokenizer) > config.vocab_size:
             raise InputError(f"its tokenizer has more than the model's {config.vocab_size} tokens")
-        return Saved(model.eval(), tokenizer, labels=labels)
+        return Saved(as_loaded(model), tokenizer, labels=labels)
 
 
 def kind_at(name: str) -> str:

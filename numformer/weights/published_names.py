@@ -7,32 +7,30 @@ from typing import Any
 from numformer.core import Array
 
 # In each list, the first beginning that fits our name is replaced. A # is a block's number.
-_ATTENTION, _FEED = "stack.layers.#.self_attention.", "stack.layers.#.feed_forward."
-_HEADS = _ATTENTION + "sublayer.heads."
 _GPT2 = [
     ("embedding", "wte"),
     ("positions", "wpe"),
-    (_ATTENTION + "norm", "h.#.ln_1"),
-    (_HEADS + "output", "h.#.attn.c_proj"),
-    (_HEADS + "(?:query|key|value)", "h.#.attn.c_attn"),
-    (_FEED + "norm", "h.#.ln_2"),
-    (_FEED + "sublayer.expand", "h.#.mlp.c_fc"),
-    (_FEED + "sublayer.contract", "h.#.mlp.c_proj"),
-    ("stack.norm", "ln_f"),
+    ("blocks.#.attention_norm", "h.#.ln_1"),
+    ("blocks.#.attention.output", "h.#.attn.c_proj"),
+    ("blocks.#.attention.(?:query|key|value)", "h.#.attn.c_attn"),
+    ("blocks.#.feed_forward_norm", "h.#.ln_2"),
+    ("blocks.#.feed_forward.expand", "h.#.mlp.c_fc"),
+    ("blocks.#.feed_forward.contract", "h.#.mlp.c_proj"),
+    ("norm", "ln_f"),
     ("output", "lm_head"),
 ]
 _LLAMA = [
     ("embedding", "embed_tokens"),
-    (_ATTENTION + "norm", "layers.#.input_layernorm"),
-    (_HEADS + "query.projection", "layers.#.self_attn.q_proj"),
-    (_HEADS + "key.projection", "layers.#.self_attn.k_proj"),
-    (_HEADS + "value", "layers.#.self_attn.v_proj"),
-    (_HEADS + "output", "layers.#.self_attn.o_proj"),
-    (_FEED + "norm", "layers.#.post_attention_layernorm"),
-    (_FEED + "sublayer.gate", "layers.#.mlp.gate_proj"),
-    (_FEED + "sublayer.expand", "layers.#.mlp.up_proj"),
-    (_FEED + "sublayer.contract", "layers.#.mlp.down_proj"),
-    ("stack.norm", "norm"),
+    ("blocks.#.attention_norm", "layers.#.input_layernorm"),
+    ("blocks.#.attention.query.projection", "layers.#.self_attn.q_proj"),
+    ("blocks.#.attention.key.projection", "layers.#.self_attn.k_proj"),
+    ("blocks.#.attention.value", "layers.#.self_attn.v_proj"),
+    ("blocks.#.attention.output", "layers.#.self_attn.o_proj"),
+    ("blocks.#.feed_forward_norm", "layers.#.post_attention_layernorm"),
+    ("blocks.#.feed_forward.gate", "layers.#.mlp.gate_proj"),
+    ("blocks.#.feed_forward.expand", "layers.#.mlp.up_proj"),
+    ("blocks.#.feed_forward.contract", "layers.#.mlp.down_proj"),
+    ("norm", "norm"),
     ("output", "lm_head"),
 ]
 _BERT = [
@@ -40,12 +38,12 @@ _BERT = [
     ("bert.segments", "embeddings.token_type_embeddings"),
     ("bert.positions", "embeddings.position_embeddings"),
     ("bert.norm", "embeddings.LayerNorm"),
-    (f"bert.{_HEADS}output", "encoder.layer.#.attention.output.dense"),
-    (f"bert.{_HEADS}", "encoder.layer.#.attention.self."),
-    (f"bert.{_ATTENTION}norm", "encoder.layer.#.attention.output.LayerNorm"),
-    (f"bert.{_FEED}sublayer.expand", "encoder.layer.#.intermediate.dense"),
-    (f"bert.{_FEED}sublayer.contract", "encoder.layer.#.output.dense"),
-    (f"bert.{_FEED}norm", "encoder.layer.#.output.LayerNorm"),
+    ("bert.blocks.#.attention.output", "encoder.layer.#.attention.output.dense"),
+    ("bert.blocks.#.attention.", "encoder.layer.#.attention.self."),
+    ("bert.blocks.#.attention_norm", "encoder.layer.#.attention.output.LayerNorm"),
+    ("bert.blocks.#.feed_forward.expand", "encoder.layer.#.intermediate.dense"),
+    ("bert.blocks.#.feed_forward.contract", "encoder.layer.#.output.dense"),
+    ("bert.blocks.#.feed_forward_norm", "encoder.layer.#.output.LayerNorm"),
     ("transform", "cls.predictions.transform.dense"),
     ("norm", "cls.predictions.transform.LayerNorm"),
     ("output", "cls.predictions.decoder"),
@@ -65,7 +63,7 @@ def plain(name: str) -> str:
 
 def their_name(family: str, ours: str) -> str:
     for start, replacement in _NAMES[family]:
-        if found := re.match(start.replace("#", r"(\d+)"), ours):
+        if found := re.match(start.replace(".", r"\.").replace("#", r"(\d+)"), ours):
             number = "".join(found.groups())
             return replacement.replace("#", number) + ours[found.end() :].replace("gain", "weight")
     raise ValueError(f"a {family} checkpoint has no place for {ours}")

@@ -15,7 +15,7 @@ from numformer.exercises.folder import MANIFEST, Folder
 from numformer.exercises.own_model import USED, OwnModel
 from numformer.exercises.syllabus import NAMES, exercise_named, file_name
 from numformer.support.errors import InputError
-from numformer.tasks.generation.writer import Writer
+from numformer.tasks.generation.generator import TextGenerator
 from numformer.text import Tokenizer
 from numformer.text.grammar import generate_pairs
 from tests.builders import DATA, FAMILIES, ROOT, one_stack_model, start_command
@@ -247,7 +247,7 @@ def solved(command, monkeypatch):
     def generate(family, *action):
         tokenizer = Tokenizer.learn(["the cat sat on a mat"], 5)
         model = one_stack_model(vocab_size=len(tokenizer), **FAMILIES[family])
-        Writer(model.astype("float32"), tokenizer).save("model.npz")
+        TextGenerator(model.astype("float32"), tokenizer).save("model.npz")
         settings = ["--tokens", 12, "--seed", 1, "--top-p", 0.9]
         return command(*action, "generate", "the", "--model", "model.npz", *settings)
 
@@ -258,7 +258,7 @@ def solved(command, monkeypatch):
     ("family", "parts"),
     [
         ("gpt", "linear layer_norm multi_head gpt_block gelu sampling"),
-        ("llama", "rms_norm rotary grouped_query add_norm sampling"),
+        ("llama", "rms_norm rotary grouped_query sampling"),
         pytest.param("gpt with adapters", "linear gpt_block", marks=pytest.mark.slow),
     ],
 )

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from numformer.decoding.sampling import Sampler, continuation
-from numformer.tasks.generation.writer import as_text
+from numformer.decoding.sampling import Sampler, continuations
+from numformer.tasks.generation.generator import as_text
 from numformer.text.tokenizer import RunningTextTokenizer
 from tests.builders import FAMILIES, one_stack_model
 
@@ -46,10 +46,28 @@ def test_bad_settings_are_refused(options):
 def test_cached_equals_uncached_far_past_the_context(name, max_length, prompt):
     model = one_stack_model(**FAMILIES[name], max_length=max_length)
     cached, uncached = (
-        continuation(model, range(prompt), Sampler(), np.random.default_rng(0), cached=cached)
+        continuations(
+            model,
+            [range(prompt), [5]],
+            Sampler(),
+            np.random.default_rng(0),
+            context=max_length,
+            cached=cached,
+        )
         for cached in (True, False)
     )
     assert list(islice(cached, 25)) == list(islice(uncached, 25))
+
+
+@pytest.mark.parametrize("name", ["gpt", "llama"])
+def test_prompts_of_different_lengths_go_on_together_as_they_would_alone(name):
+    model, prompts = one_stack_model(**FAMILIES[name], max_length=9), [[1], [4, 0, 2, 7, 7], [3, 9]]
+
+    def written(some):
+        steps = continuations(model, some, Sampler(0), np.random.default_rng(0), context=9)
+        return np.transpose(list(islice(steps, 20))).tolist()
+
+    assert written(prompts) == [written([prompt])[0] for prompt in prompts]
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)

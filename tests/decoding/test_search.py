@@ -150,7 +150,7 @@ def test_the_beams_of_a_sentence_share_the_keys_and_values_of_its_source():
     stepper = CachedStepper(model, source)
     stepper.step(np.ones(len(source), int))
     stepper.reorder(np.repeat([3, 1], 50))
-    assert [len(cache.kept) for cache in stepper.by_sentence] == [2] * 4
+    assert [len(keys) for _, (keys, _) in stepper.cache.source._kept.values()] == [2, 2]
 
 
 def test_many_sentences_are_encoded_in_parts_as_they_would_be_together():

@@ -50,7 +50,7 @@ def test_other_settings_do_not_cost_the_cache():
     model = small_model(dropout=0.2)
     model.decoder.layers[0].self_attention.sublayer.heads.num_heads = 2
     stepper = assert_steps_as_forward_does(CachedStepper, model)
-    assert len(stepper.by_row) == len(stepper.by_sentence) == 4
+    assert stepper.cache.length == 4
 
 
 @every_stepper

@@ -74,7 +74,7 @@ RIGHT = {
         z = logits - logits.max(-1, keepdims=True)
         log_p = z - np.log(np.exp(z).sum(-1, keepdims=True))
         wanted = (1 - s) * (np.arange(classes) == target_ids[..., None]) + s / classes
-        real = (target_ids != PAD_ID)[..., None]
+        real = (target_ids != self.ignore_id)[..., None]
         n = max(int(real.sum()), 1)
         self.d = ((np.exp(log_p) - wanted) * real / n).astype(logits.dtype)
         return -(wanted * log_p * real).sum() / n

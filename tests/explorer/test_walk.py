@@ -12,8 +12,8 @@ from numformer.explorer import lessons, pictures, write_page
 from numformer.explorer.standalone import ASSETS
 from numformer.model import Classifier, MaskedModel
 from numformer.support.errors import InputError
-from numformer.tasks.classification.labeller import Labeller
-from numformer.tasks.generation.writer import Writer
+from numformer.tasks.classification.classifier import TextClassifier
+from numformer.tasks.generation.generator import TextGenerator
 from numformer.tasks.text_model import TextModel
 from numformer.text import Tokenizer
 from numformer.text.tokenizer import RunningTextTokenizer
@@ -125,10 +125,10 @@ def test_a_language_model_with_a_target_and_without(walk, family):
     tokenizer = RunningTextTokenizer.learn(["the cat sat on a mat"] * 2, 40)
     model = one_stack_model(vocab_size=len(tokenizer), **FAMILIES[family])
     ids = tokenizer.encode("the cat sat on")
-    whole = walk(Writer(model, tokenizer), "the cat sat on")
+    whole = walk(TextGenerator(model, tokenizer), "the cat sat on")
     assert whole.told["loss"] == pytest.approx(plain_pass(model, [[ids[:-1]]], [ids[1:]], -1)[0])
     assert all("formulas" in lesson for lesson in whole.told["lessons"].values())
-    end = walk(Writer(model, tokenizer), "the cat", "sat on")
+    end = walk(TextGenerator(model, tokenizer), "the cat", "sat on")
     assert [word["text"] for word in end.told["words"]] == [" sat", " on"]
     assert end.told["loss"] == pytest.approx(
         plain_pass(model, [[ids[:-1]]], [[-1, *ids[2:]]], -1)[0]
@@ -137,14 +137,14 @@ def test_a_language_model_with_a_target_and_without(walk, family):
 
 def test_a_classifier(walk):
     model = one_stack_model(Classifier, len(TOKENIZER), num_classes=2)
-    labeller = Labeller(model, TOKENIZER, ["bad", "good"])
-    ((label, chance),) = labeller.classify(["the cat"])
-    (word,) = walk(labeller, "the cat").told["words"]
+    classifier = TextClassifier(model, TOKENIZER, labels=["bad", "good"])
+    ((label, chance),) = classifier.classify(["the cat"])
+    (word,) = walk(classifier, "the cat").told["words"]
     assert (word["text"], word["chance"]) == (label, pytest.approx(chance))
-    other = walk(labeller, "the cat", {"bad": "good", "good": "bad"}[label])
+    other = walk(classifier, "the cat", {"bad": "good", "good": "bad"}[label])
     assert other.told["loss"] == pytest.approx(-np.log(1 - chance))
     with pytest.raises(InputError, match="no label of this model; it has `bad` and `good`"):
-        walk(labeller, "the cat", "fine")
+        walk(classifier, "the cat", "fine")
 
 
 class Words:

@@ -51,15 +51,18 @@ def test_grouped_heads_equal_plain_heads_with_repeated_keys_and_values():
     np.testing.assert_allclose(grouped.forward(x, x, x), plain.forward(x, x, x), atol=1e-12)
 
 
-@pytest.mark.parametrize("cls", [layers.Linear, layers.LinearWithoutBias])
-def test_lora_starts_as_its_linear_and_merges_into_a_new_one(cls):
-    linear, x = cls(5, 3, rng=0).astype(np.float64), rng.standard_normal((4, 5))
+@pytest.mark.parametrize("bias", [True, False])
+def test_lora_starts_as_its_linear_and_merges_into_a_new_one(bias):
+    linear, x = (
+        layers.Linear(5, 3, bias=bias, rng=0).astype(np.float64),
+        rng.standard_normal((4, 5)),
+    )
     before, adapted = linear.forward(x), layers.LoRA(linear, 2, rng=0)
     assert [name for name, _ in adapted.named_parameters()] == ["down.weight", "up.weight"]
     np.testing.assert_array_equal(adapted.forward(x), before)
     adapted.up.weight.value += 1
     merged = adapted.merged()
-    assert type(merged) is cls
+    assert len(merged.parameters()) == len(linear.parameters()) == 1 + bias
     np.testing.assert_allclose(merged.forward(x), adapted.forward(x), atol=1e-12)
     assert np.abs(merged.forward(x) - before).max() > 0.1
     np.testing.assert_array_equal(linear.forward(x), before)
@@ -71,7 +74,6 @@ def test_lora_starts_as_its_linear_and_merges_into_a_new_one(cls):
         (lambda: layers.GroupedQueryAttention(12, 4, 3), "num_groups=3 does not divide"),
         (lambda: layers.RotaryPositions().forward(np.ones((2, 3))), "even width"),
         (lambda: layers.LoRA(layers.Linear(2, 2), 0), "rank"),
-        (lambda: layers.LoRA(type("Mine", (layers.Linear,), {})(2, 2), 1), "frozen form of Mine"),
     ],
 )
 def test_misuse_is_refused(make, message):

@@ -1,7 +1,5 @@
 """A slip in calling a layer either works, or says what to write."""
 
-import warnings
-
 import numpy as np
 import pytest
 
@@ -56,23 +54,7 @@ def test_the_loss_says_what_is_wrong_with_its_arguments():
         nf.CrossEntropy(ignore_id=[0, 1])
 
 
-@pytest.mark.parametrize(
-    "targets, warns",
-    [
-        ([0, 1], True),
-        ([1, 0], True),
-        ([[1], [0]], True),
-        ([[1, 0, 2]], True),
-        ([[1, 2, 0], [0, 0, 0]], False),
-        ([1, 2], False),
-    ],
-)
-def test_class_zero_is_not_dropped_in_silence(targets, warns):
-    targets = np.array(targets)
-    for options in [{}, {"ignore_id": 0}, {"ignore_id": None}]:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            nf.CrossEntropy(**options).forward(np.zeros((*targets.shape, 3)), targets)
-        assert ["ignore_id=None" in str(w.message) for w in caught] == [True] * (
-            warns and not options
-        )
+def test_every_target_counts_unless_the_loss_is_told_otherwise():
+    logits, targets = np.log([[1.0, 3], [1, 1]]), np.array([0, 1])
+    assert nf.CrossEntropy().forward(logits, targets) == pytest.approx(np.log([4, 2]).mean())
+    assert nf.CrossEntropy(ignore_id=0).forward(logits, targets) == pytest.approx(np.log(2))

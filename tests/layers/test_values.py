@@ -111,6 +111,6 @@ def test_cross_entropy_counts_every_target_but_the_ignored_id(ignore_id, rows):
 @pytest.mark.filterwarnings("error")
 def test_cross_entropy_of_minus_infinity_in_a_real_row_and_in_padding():
     logits = np.array([[[-np.inf, 0, 0], [-np.inf, 0, 0], [-np.inf] * 3]])
-    criterion = nf.CrossEntropy()
+    criterion = nf.CrossEntropy(ignore_id=0)
     assert criterion.forward(logits, np.array([[1, 0, 0]])) == pytest.approx(np.log(2))
     assert criterion.backward().tolist() == [[[0, -0.5, 0.5], [0, 0, 0], [0, 0, 0]]]

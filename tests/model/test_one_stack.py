@@ -1,14 +1,16 @@
 """GPT, Llama and BERT: what may reach what, and that every short cut gives the plain answer."""
 
+import sys
+import traceback
+
 import numpy as np
 import pytest
 
 import numformer as nf
 from numformer import layers
-from numformer.core import Frozen, named_weights
-from numformer.decoding.reader import Reader
+from numformer.core import named_weights
+from numformer.exercises.syllabus import answers
 from numformer.model import Classifier, LanguageModel, MaskedModel, add_lora, merge_lora
-from numformer.model.stock import is_stock
 from tests.builders import FAMILIES, gradients_of, one_stack_model
 
 IDS = np.random.default_rng(0).integers(0, 13, (3, 75))
@@ -41,26 +43,66 @@ def test_hidden_ids_change_nothing_else(cls):
 
 
 @families
-@pytest.mark.parametrize("own_layer", [False, True])
-def test_cached_equals_plain(changes, own_layer):
-    model = one_stack_model(**changes)
-    if own_layer:
-        model.dropout = RunningMean()
-    wanted, reader = model.forward(IDS), Reader(model.train())
-    assert reader.cached != own_layer
-    np.testing.assert_allclose(
-        np.hstack([*reader.all_logits(IDS[:, :69])]), wanted[:, :69], atol=1e-9
-    )
-    for end in (70, 71, 75):
-        logits = reader.next_logits(IDS[:, reader.length : end])
-        np.testing.assert_allclose(logits, wanted[:, end - 1], atol=1e-9)
+@pytest.mark.parametrize("gaps", [[0, 0, 0], [0, 3, 71]])
+def test_cached_equals_plain(changes, gaps):
+    model, cache = one_stack_model(**changes), nf.Cache()
+    hide = np.arange(75) < np.array(gaps)[:, None]
+    pieces = [slice(0, 69), slice(69, 70), slice(70, 71), slice(71, 75)]
+    logits = np.hstack([model.forward(IDS[:, s], hide=hide[:, s], cache=cache) for s in pieces])
+    for row, gap in enumerate(gaps):
+        alone = model.forward(IDS[None, row, gap:])[0]
+        np.testing.assert_allclose(logits[row, gap:], alone, atol=1e-9)
 
 
-def test_a_patched_parent_class_is_not_stock(monkeypatch):
-    model = one_stack_model()
-    assert is_stock(model)
-    monkeypatch.setattr(nf.model.EncoderLayer, "forward", lambda self, x, hide: x)
-    assert not is_stock(model)
+@pytest.mark.parametrize("cls", [LanguageModel, MaskedModel, Classifier])
+def test_padding_on_the_left_changes_neither_outputs_nor_gradients(cls):
+    found = []
+    for gap in (0, 3):
+        model, ids = one_stack_model(cls), IDS[:1, 3 - gap : 9]
+        logits = model.forward(ids, hide=np.arange(ids.shape[1])[None] < gap)
+        real, d_logits = ... if cls is Classifier else np.s_[:, gap:], np.zeros_like(logits)
+        d_logits[real] = np.cos(logits[real])
+        model.backward(d_logits)
+        found.append(np.append(logits[real], gradients_of(model)))
+    np.testing.assert_allclose(*found, atol=1e-10)
+
+
+def test_a_cache_is_refused_where_it_would_give_a_wrong_answer():
+    model, cache = one_stack_model(), nf.Cache()
+    logits = model.forward(IDS, cache=cache)
+    with pytest.raises(RuntimeError, match="has no backward"):
+        model.backward(logits)
+    with pytest.raises(ValueError, match="longer than max_length"):
+        model.forward(IDS, cache=cache)
+    with pytest.raises(ValueError, match="holds 3 text"):
+        model.forward(IDS[:1, :1], cache=cache)
+    with pytest.raises(ValueError, match="another model"):
+        one_stack_model().forward(IDS[:, :1], cache=cache)
+    assert cache.length == 75
+    model.dropout = RunningMean()
+    with pytest.raises(ValueError, match="RunningMean at `dropout` does not declare"):
+        model.forward(IDS, cache=nf.Cache())
+
+
+def test_the_block_of_the_exercise_computes_what_the_models_block_does():
+    block, x = one_stack_model().blocks[0], np.random.default_rng(0).normal(size=(2, 5, 12))
+    answer = answers.GPTBlock(12, 3, 10).astype(np.float64)
+    answer.load_state_dict(block.state_dict())
+    wanted = block.forward(x, hide=layers.look_ahead_mask(5))
+    np.testing.assert_allclose(answer.forward(x), wanted, atol=1e-12)
+
+
+def test_a_matrix_product_is_three_calls_below_the_model(monkeypatch):
+    model, depths, forward = one_stack_model(), [], nf.Linear.forward
+
+    def counted(self, x):
+        callers = [frame.f_locals.get("self") for frame, _ in traceback.walk_stack(sys._getframe())]
+        depths.append(callers.index(model))
+        return forward(self, x)
+
+    monkeypatch.setattr(nf.Linear, "forward", counted)
+    model.forward(IDS)
+    assert set(depths) == {3}
 
 
 @families
@@ -83,9 +125,10 @@ def test_adapters_alone_learn_and_merging_changes_no_output(cls, changes, tmp_pa
     add_lora(model, 2, rng=0)
     np.testing.assert_array_equal(model.forward(IDS), before)
     assert all(
-        n.endswith(("up.weight", "down.weight")) or "." not in n[8:] for n in model.state_dict()
+        n.endswith(("up.weight", "down.weight")) or "." not in n[8:]
+        for n, _ in model.named_parameters()
     )
-    frozen = {w: w.value.copy() for _, w in named_weights(model) if isinstance(w, Frozen)}
+    frozen = {w: w.value.copy() for _, w in named_weights(model) if w.frozen}
     trainer = nf.Trainer(model, nf.Adam(model.parameters(), 0.01), ignore_id=None)
     targets = IDS[:, 0] % 2 if cls is Classifier else IDS[::-1]
     losses = [trainer.step(IDS, targets) for _ in range(5)]
@@ -96,7 +139,7 @@ def test_adapters_alone_learn_and_merging_changes_no_output(cls, changes, tmp_pa
     nf.save(tmp_path / "whole.npz", model)
     np.testing.assert_array_equal(nf.load(tmp_path / "whole.npz").model.forward(IDS), after)
     merge_lora(model)
-    assert is_stock(model)
+    assert len(model.parameters()) == len(names)
     assert list(model.state_dict()) == names
     np.testing.assert_allclose(model.forward(IDS), after, atol=1e-10)
 

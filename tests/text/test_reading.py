@@ -69,13 +69,13 @@ FORMS = {
     "tatoeba with languages": tsv((i, "eng", a, i + 5, "deu", b) for i, a, b in NUMBERED),
     "json lines": json_lines(PAIRS),
     "json lines with ids": "\n".join(json.dumps({"id": i, "q": a, "r": b}) for i, a, b in NUMBERED),
-    "json lines with sorted keys": "".join(json.dumps({"de": b, "en": a}) + "\n" for a, b in PAIRS),
+    "json lines by language": "".join(json.dumps({"de": a, "en": b}) + "\n" for a, b in PAIRS),
     "json lines with a key missing": '{"r": "x"}\n'
     + "".join(json.dumps({"q": a, "r": b}) + "\n" for a, b in PAIRS),
     "an error cell among the ids": spreadsheet([*NUMBERED[:5], ("#REF!", *PAIRS[5])]),
     "json list": json.dumps(RECORDS, indent=2),
     "json under a key": json.dumps({"version": 1, "data": RECORDS}),
-    "json by column": json.dumps({key: [r[key] for r in RECORDS] for key in ("de", "en")}),
+    "json by column": json.dumps({key: [r[key] for r in RECORDS] for key in ("en", "de")}),
     "json from pandas": json.dumps(
         {key: dict(enumerate(r[key] for r in RECORDS)) for key in ("en", "de")}
     ),

@@ -83,14 +83,15 @@ def plain_step(model, optimizer, criterion, *batch):
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_changed_model_is_trained_as_by_a_plain_loop(change, when):
     plain, model = small_model(dropout=0.2), small_model(dropout=0.2)
-    trainer = trainer_for(model, shards=2)
+    trainer = trainer_for(model, shards=2, seed=None)
     for each in (plain, model):
         CHANGES[change][0](each)
-    trainer = trainer if when == "after" else trainer_for(model, shards=2)
+    trainer = trainer if when == "after" else trainer_for(model, shards=2, seed=None)
     trainer.optimizer, optimizer = (nf.SGD(each.parameters(), 0.1) for each in (model, plain))
+    criterion = nf.CrossEntropy(0.1, ignore_id=0)
     for seed in range(2):
         batch = ragged_batch(seed)
-        assert trainer.step(*batch) == plain_step(plain, optimizer, nf.CrossEntropy(0.1), *batch)
+        assert trainer.step(*batch) == plain_step(plain, optimizer, criterion, *batch)
     assert np.array_equal(model.eval().forward(*batch[:2]), plain.eval().forward(*batch[:2]))
 
 
@@ -110,7 +111,7 @@ def test_the_shards_follow_a_stock_model_that_changes(change):
     before = trainer.step(*batch)
     change(model)
     loss, gradients = trainer.step(*batch), gradients_of(model)
-    assert trainer._sharded and loss != before
+    assert trainer._spare and loss != before
     assert loss == pytest.approx(loss_and_gradients(model, *batch)[0], abs=1e-12)
     assert_allclose(gradients, gradients_of(model), atol=1e-12)
 
@@ -119,7 +120,7 @@ def test_a_classifier_with_state_ends_where_a_plain_loop_does():
     x, labels = np.random.default_rng(0).normal(size=(9, 4)), np.arange(9) % 3
     plain, model = classifier(), classifier()
     optimizer, criterion = nf.Adam(plain.parameters()), nf.CrossEntropy(ignore_id=None)
-    trainer = nf.Trainer(model, nf.Adam(model.parameters()), ignore_id=None)
+    trainer = nf.Trainer(model, nf.Adam(model.parameters()), seed=None)
     for _ in range(3):
         loss = trainer.step(x.tolist(), labels.tolist())
         assert loss == plain_step(plain, optimizer, criterion, x, labels)
@@ -158,10 +159,35 @@ def test_the_shards_leave_out_what_the_loss_does(ignore_id):
     assert_allclose(weights_of(model), weights_of(plain), atol=1e-12)
 
 
-def test_the_shards_warn_of_a_class_zero_too():
-    source, decoder_input, target = ragged_batch()
-    with pytest.warns(UserWarning, match="ignore_id"):
-        trainer_for(small_model()).step(source, decoder_input, target[:, ::-1])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_model_has_the_plain_gradient_with_the_default_seed_too(change):
+    plain, model, batch = small_model(), small_model(), ragged_batch()
+    for each in (plain, model):
+        CHANGES[change][0](each)
+    loss, gradients = loss_and_gradients(plain, *batch)
+    assert trainer_for(model, shards=2).step(*batch) == pytest.approx(loss, abs=1e-12)
+    assert_allclose(gradients_of(model), gradients, atol=1e-12)
+
+
+def test_the_default_seed_is_0_for_every_model():
+    def loss(own_layer, **options):
+        model = small_model(dropout=0.3)
+        if own_layer:
+            nf.swap_layers(model, layers.ReLU, type("Mine", (layers.ReLU,), {}))
+        return trainer_for(model, **options).step(*ragged_batch())
+
+    assert loss(False) == loss(False, seed=0) == loss(True) == loss(True, seed=0)
+
+
+def test_a_loaded_model_trains_with_dropout_unless_its_user_chose_a_mode(tmp_path):
+    nf.save(tmp_path / "model.npz", small_model(dropout=0.3))
+    model, batch = nf.load(tmp_path / "model.npz").model, ragged_batch()
+    trainer = nf.Trainer(model, nf.SGD(model.parameters(), 0.0), shards=2)
+    assert trainer.step(*batch) != trainer.step(*batch) and not model.training
+    with pytest.warns(UserWarning, match=r"model.train\(\)"):
+        loss_and_gradients(model, *batch)
+    model.eval()
+    assert trainer.step(*batch) == trainer.step(*batch)
 
 
 def test_each_layer_keeps_its_mode():
@@ -175,7 +201,7 @@ def test_each_layer_keeps_its_mode():
 
 def test_an_optimiser_may_hold_some_of_the_models_parameters_and_no_others():
     model = small_model()
-    with pytest.raises(ValueError, match="not in this Transformer.*astype"):
+    with pytest.raises(ValueError, match="not in this model.*astype"):
         nf.Trainer(model.astype(np.float32), nf.Adam(model.parameters()))
     before = model.state_dict()
     nf.Trainer(model, nf.Adam([model.output.bias])).step(*ragged_batch())
@@ -208,11 +234,11 @@ def test_a_loss_whose_gradient_would_be_broadcast_is_refused():
         trainer.step(np.zeros((2, 3)), np.array([1, 2]))
 
 
-def test_parameters_that_come_after_the_optimiser_are_reported():
+def test_parameters_that_come_after_the_optimiser_are_refused():
     model = classifier()
     trainer = nf.Trainer(model, nf.Adam(model.parameters()))
     model.steps[2] = nf.LayerNorm(6)
-    with pytest.warns(UserWarning, match="new Parameters"):
+    with pytest.raises(ValueError, match="new Parameters"):
         trainer.step(np.ones((2, 4)), np.array([1, 2]))
 
 

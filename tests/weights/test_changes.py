@@ -79,12 +79,12 @@ def test_settings_come_back_with_no_model_given_and_are_put_back_in_one(path):
         assert_array_equal(nf.load(path, model=given).model.forward(*IDS), saved.forward(*IDS))
 
 
-def test_a_stock_model_stays_in_format_1_even_while_it_is_recorded(path):
+def test_a_stock_model_has_no_changes_even_while_it_is_recorded(path):
     model = model_with()
     with nf.record(model):
         model.eval().forward(*IDS)
         nf.Translator(model, TOKENIZER).save(path)
-    assert header_of(path)["version"] == 1
+    assert header_of(path)["changes"] == {"parts": {}, "state": {}}
     with pytest.raises(ValueError, match="numformer.ReLU at .*Tanh"):
         nf.load(path, model=model_with(CHANGES["another activation"][0]))
     with pytest.raises(ValueError, match="num_heads=3"):
@@ -120,6 +120,7 @@ def test_a_format_2_file_still_opens():
 def test_every_kind_of_state_keeps_its_type(path):
     def layer(count):
         made = Tanh()
+        made.state_names = ("mixed", "alias")
         made.recent = collections.deque(range(count), maxlen=3)
         made.counts = collections.Counter({(1, "a"): count})
         made.mixed = {"weight": nf.Parameter([1.0]), "mask": np.arange(3) < count}
@@ -129,22 +130,24 @@ def test_every_kind_of_state_keeps_its_type(path):
 
     nf.save(path, layer(2))
     loaded = nf.load(path, model=layer(0)).model
-    assert repr(vars(loaded)) == repr(vars(layer(2).eval()))
+    assert repr(vars(loaded)) == repr(vars(layer(2).eval()) | {"_as_loaded": True})
     assert loaded.view.base is loaded.mixed["weight"].value and loaded.alias is loaded.mixed["mask"]
 
 
 def test_loading_leaves_the_array_that_a_layer_kept_from_its_caller(path):
     saved, built, mine = Tanh(), Tanh(), np.ones(3)
-    saved.x, built.x = np.zeros(3), mine
+    saved.x, saved.state_names, built.x = np.zeros(3), ("x",), mine
     nf.save(path, saved)
     assert not nf.load(path, model=built).model.x.any() and mine.all()
 
 
-def test_a_function_is_known_by_name_and_what_cannot_be_saved_is_reported(path):
+def test_a_function_is_known_by_name_and_what_cannot_be_saved_is_refused(path):
     saved, built = Chain(), Chain()
     saved.function, built.function, saved.lock = np.tanh, np.sin, threading.Lock()
-    with pytest.warns(UserWarning, match="lock at lock"):
+    with pytest.raises(ValueError, match="lock at lock.*scratch_names"):
         nf.save(path, saved)
+    saved.scratch_names = ("lock",)
+    nf.save(path, saved)
     with pytest.raises(ValueError, match="function tanh.*function sin"):
         nf.load(path, model=built)
 
@@ -177,10 +180,10 @@ def test_a_note_on_a_stock_model_does_not_stop_it_from_loading(path):
     assert_array_equal(weights_of(nf.load(path).model), weights_of(model))
 
 
-def test_a_layer_that_only_a_lambda_holds_is_reported(path):
+def test_a_layer_that_only_a_lambda_holds_is_refused(path):
     model, hidden = Chain(), nf.Linear(2, 2)
     model.run = lambda x: hidden.forward(x)
-    with pytest.warns(UserWarning, match="only a lambda"):
+    with pytest.raises(ValueError, match="only a lambda"):
         nf.save(path, model)
 
 

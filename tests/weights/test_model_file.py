@@ -45,7 +45,7 @@ def test_saving_and_loading_changes_nothing(dtype, tmp_path):
 @pytest.mark.parametrize(
     "changes, message",
     [
-        ({"header": {"version": 4}}, "newer format 4.*upgrade"),
+        ({"header": {"version": 5}}, "newer format 5.*upgrade"),
         ({"header": {"format": "other"}}, "not a numformer model"),
         ({"config": {"d_model": 10**6}}, "limit is 500,000,000"),
         ({"config": {"d_model": 2048}}, "does not hold the weights"),

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import numformer as nf
-from numformer.decoding.reader import Reader
 from numformer.model.kinds import kind_of
 from numformer.support.errors import InputError
 from numformer.text.published import PublishedTokenizer
@@ -108,10 +107,9 @@ def test_logits_and_every_gradient_match(name, tmp_path):
 @pytest.mark.parametrize("name", ["gpt2", "odd llama"])
 def test_greedy_ids_match_with_the_cache(name, tmp_path):
     theirs, ids = publish(tmp_path, name), IDS[:1, :3]
-    reader = Reader(nf.load_pretrained(tmp_path).model)
-    assert reader.cached
+    model, cache = nf.load_pretrained(tmp_path).model, nf.Cache()
     for _ in range(12):
-        token = reader.next_logits(ids[:, reader.length :]).argmax()
+        token = model.forward(ids[:, cache.length :], cache=cache)[0, -1].argmax()
         assert token == theirs(torch.tensor(ids)).logits[0, -1].argmax()
         ids = np.append(ids, [[token]], axis=1)
 

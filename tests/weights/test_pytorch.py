@@ -71,7 +71,7 @@ def test_weights_that_do_not_fit_are_refused():
 def test_layers_that_pytorch_lacks_are_named():
     model = small_model()
     nf.swap_layers(model, nf.layers.PostNorm, nf.layers.PreNorm)
-    with pytest.warns(UserWarning, match="moved or patched"):
+    with pytest.warns(UserWarning, match="PreNorm at encoder"):
         torch_state(model)
     CHANGES["another activation"][0](model)
     with pytest.warns(UserWarning, match="Tanh"):

@@ -77,4 +77,10 @@ def decoder(cls: Any, rng: Generator) -> Case:
 
 def loss(cls: Any, rng: Generator) -> Case:
     target_ids = np.array([[3, 1, 4, 2], [5, 2, 0, 0]])
-    return case(cls(label_smoothing=0.1), rng.standard_normal((2, 4, 7)), target_ids)
+    return case(padded(cls(label_smoothing=0.1)), rng.standard_normal((2, 4, 7)), target_ids)
+
+
+def padded(loss: Any) -> Any:
+    """With id 0 as its padding. The `__init__` of a student's loss may not take `ignore_id`."""
+    loss.ignore_id = 0
+    return loss

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from numformer.exercises.syllabus.stored_imports import import_for_stored
+
 _AVAILABLE = {"numpy", "numformer", *sys.stdlib_module_names}
 _PLOTTING = ("matplotlib", "pylab", "seaborn", "IPython")
 
@@ -52,7 +54,7 @@ def load(path: Path) -> ModuleType:
         if not is_hidden and file.is_file():
             return neighbours.get(name) or run(file)
         if level or (path.parent / top).is_dir() or not (stand_in := stand_in_for(name)):
-            return __import__(name, scope, local, fromlist, level)
+            return import_for_stored(name, scope, local, fromlist, level)
         return stand_in
 
     if str(path.parent) not in sys.path:

@@ -9,7 +9,7 @@ import warnings
 from functools import cache
 from typing import Any
 
-from numformer.exercises.starters.earlier import EARLIER_STARTERS
+from numformer.exercises.starters.earlier import earlier_starters
 from numformer.exercises.starters.from_source import TO_WRITE, standalone
 from numformer.exercises.syllabus.exercise import SUSPECT, Exercise
 from numformer.support.errors import InputError
@@ -77,7 +77,7 @@ def ticket_in(source: str) -> tuple[str, str]:
 
 def is_untouched(exercise: Exercise, source: bytes | str) -> bool:
     """Is the code still a starter's? Comments, layout and the task's wording do not count."""
-    issued = [starter_code(exercise), *EARLIER_STARTERS.get(exercise.name, ())]
+    issued = [starter_code(exercise), *earlier_starters(exercise.name, starter_code(exercise))]
     if len(source) > len(issued[0]) + len(exercise.task) + _ROOM_FOR_COMMENTS:
         return False
     return _statements(source) in map(_statements, issued)

@@ -3,7 +3,34 @@
 A student's untouched copy of one must never be taken for an attempt.
 """
 
-EARLIER_STARTERS = {
+import re
+
+# What a starter says now, and what it said in version 0.1.
+_EDITS = {
+    "length, width = x.shape\n    return x.reshape(batch, length, num_heads, width // num_heads)": (
+        "length, _ = x.shape\n    return x.reshape(batch, length, num_heads, -1)"
+    ),
+    "batch, num_heads, length, width = x.shape": "batch, _, length, _ = x.shape",
+    "length, num_heads * width)": "length, -1)",
+    "import Layer\n\n\nclass CrossEntropy": "import Layer\nPAD_ID = 0\nclass CrossEntropy",
+    "ignore_id=None": "ignore_id=PAD_ID",
+    "import RotaryPositions,": "import LinearWithoutBias, RotaryPositions,",
+    "self.num_heads, self.num_groups =": (
+        "linear = Linear if bias else LinearWithoutBias\n        self.num_heads, self.num_groups ="
+    ),
+}
+
+
+def earlier_starters(name: str, code: str) -> list[str]:
+    """Those of the exercise whose starter is now `code`."""
+    code = re.sub(r"Linear\((.*), bias=bias", r"linear(\1", code)
+    code = re.sub(r"return (self.projection.backward.*)", r"d_x = \1; return d_x", code)
+    for now, then in _EDITS.items():
+        code = code.replace(now, then)
+    return [code, *_FIRST_STARTERS.get(name, ())]
+
+
+_FIRST_STARTERS = {
     "cross_entropy": [
         '''
 import numpy as np

@@ -19,9 +19,11 @@ import numformer
 import numformer.layers
 import numformer.model
 import numformer.optim
+from numformer.exercises.starters.simplifying import simplified
 
 TO_WRITE = ("forward", "backward", "update", "merged")  # the methods that a starter leaves empty
 _PUBLIC = (numformer, numformer.layers, numformer.model, numformer.optim)
+_COPIED = ("split_heads", "merge_heads")  # public, but writing them is part of an exercise
 _WIDTH = 100
 
 
@@ -63,7 +65,7 @@ def _gather(targets: Mapping[str, Any], blank: bool) -> _Pieces:
 
     def provide(name: str, value: Any) -> None:
         home = next((m for m in _PUBLIC if name in m.__all__ and getattr(m, name) is value), None)
-        if home:
+        if home and name not in _COPIED:
             pieces.ours.setdefault(home.__name__, set()).add(name)
         elif isinstance(value, ModuleType):
             alias = "" if name == value.__name__ else f" as {name}"
@@ -81,7 +83,7 @@ def _gather(targets: Mapping[str, Any], blank: bool) -> _Pieces:
 
 def _source_and_scope(thing: Any) -> tuple[str, dict[str, Any]]:
     """With `blocks.final_norm(...)` turned into a call of a helper like any other."""
-    source = textwrap.dedent(inspect.getsource(thing))
+    source = simplified(textwrap.dedent(inspect.getsource(thing)))
     scope = dict(vars(inspect.getmodule(thing)))
     for name, value in list(scope.items()):
         if isinstance(value, ModuleType) and value.__name__.startswith("numformer."):
@@ -102,8 +104,6 @@ def _rewritten(source: str, blank: bool) -> str:
     (top,) = ast.parse(source).body
     edits: list[tuple[int, int, list[str]]] = []  # lines[start:stop] = replacement
     for node in top.body if isinstance(top, ast.ClassDef) else [top]:
-        if isinstance(node, ast.AnnAssign):  # a default that only subclasses need
-            edits.append((node.lineno - 2, node.lineno, []))
         if not isinstance(node, ast.FunctionDef):
             continue
         to_write = node is top or node.name in TO_WRITE

@@ -42,8 +42,7 @@ class SwiGLU(Layer):
         d_hidden = self.contract.backward(d_y)  # (..., F)
         d_a = d_hidden * b * sigmoid * (1 + a * (1 - sigmoid))
         d_b = d_hidden * a * sigmoid
-        d_x: Array = self.gate.backward(d_a) + self.expand.backward(d_b)  # x was used twice
-        return d_x
+        return self.gate.backward(d_a) + self.expand.backward(d_b)  # x was used twice
 
 
 def greedy_search(next_log_probs: Scorer, limit: int) -> list[int]:
@@ -95,14 +94,12 @@ class GPTBlock(Layer):
         normed = self.attention_norm.forward(x)
         hide = look_ahead_mask(x.shape[1])  # (T, T)
         middle = x + self.attention.forward(normed, normed, normed, hide=hide)
-        y: Array = middle + self.feed_forward.forward(self.feed_forward_norm.forward(middle))
-        return y
+        return middle + self.feed_forward.forward(self.feed_forward_norm.forward(middle))
 
     def backward(self, d_y: Array) -> Array:
         d_middle = d_y + self.feed_forward_norm.backward(self.feed_forward.backward(d_y))
         d_query, d_key, d_value = self.attention.backward(d_middle)  # `normed` was all three
-        d_x: Array = d_middle + self.attention_norm.backward(d_query + d_key + d_value)
-        return d_x
+        return d_middle + self.attention_norm.backward(d_query + d_key + d_value)
 
 
 class LoRALinear(Layer):
@@ -118,18 +115,15 @@ class LoRALinear(Layer):
     def forward(self, x: Array) -> Array:
         narrow = x @ self.down.value  # (..., r)
         self.remember(x, narrow)
-        y: Array = x @ self.weight + narrow @ self.up.value
-        return y
+        return x @ self.weight + narrow @ self.up.value
 
     def backward(self, d_y: Array) -> Array:
         x, narrow = self.recall()
         d_narrow = d_y @ self.up.value.T  # (..., r)
         self.up.grad += as_rows(narrow).T @ as_rows(d_y)  # (r, N) @ (N, d_out)
         self.down.grad += as_rows(x).T @ as_rows(d_narrow)  # (d_in, N) @ (N, r)
-        d_x: Array = d_y @ self.weight.T + d_narrow @ self.down.value.T  # x was used twice
-        return d_x
+        return d_y @ self.weight.T + d_narrow @ self.down.value.T  # x was used twice
 
     def merged(self) -> Array:
         """One (d_in, d_out) matrix that does the work of all three."""
-        weight: Array = self.weight + self.down.value @ self.up.value
-        return weight
+        return self.weight + self.down.value @ self.up.value

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from numformer.exercises.catalogue.cases import padded
 from numformer.exercises.syllabus.answers import numeric_gradient
 from numformer.exercises.syllabus.form import exercise, function_case, layer_case
 from numformer.exercises.syllabus.probes import drawn
@@ -278,26 +279,26 @@ cross_entropy = exercise(
         layer_case(
             CrossEntropy,
             "two padded targets among eight",
-            lambda c, r: (c(), r.normal(size=(2, 4, 7)), _TARGETS),
+            lambda c, r: (padded(c()), r.normal(size=(2, 4, 7)), _TARGETS),
             "Padding is left out of the sum, and out of the count that it is divided by.",
         ),
         layer_case(
             CrossEntropy,
             "label_smoothing=0.2",
-            lambda c, r: (c(0.2), r.normal(size=(2, 4, 7)), _TARGETS),
+            lambda c, r: (padded(c(0.2)), r.normal(size=(2, 4, 7)), _TARGETS),
             "The smoothing is spread over all V classes, the target and padding's class included.",
         ),
         layer_case(
             CrossEntropy,
             "logits of about 10,000",
-            lambda c, r: (c(0.2), r.normal(size=(2, 4, 7)) * 1e4, _TARGETS),
+            lambda c, r: (padded(c(0.2)), r.normal(size=(2, 4, 7)) * 1e4, _TARGETS),
             "Subtract each row's largest logit, and never take the log of a probability.",
             edge=True,
         ),
         layer_case(
             CrossEntropy,
             "targets that are all padding",
-            lambda c, r: (c(), r.normal(size=(1, 2, 3)), np.zeros((1, 2), int)),
+            lambda c, r: (padded(c()), r.normal(size=(1, 2, 3)), np.zeros((1, 2), int)),
             "With no real target the loss is 0, not 0 / 0.",
             edge=True,
         ),

@@ -10,6 +10,7 @@ from types import ModuleType
 import numpy as np
 
 from numformer.exercises.syllabus.exercise import Exercise
+from numformer.exercises.syllabus.stored_imports import BUILTINS
 from numformer.support.errors import InputError
 
 FORMAT = 1
@@ -43,6 +44,7 @@ def _opened(text: str) -> Exercise:
     if fields["draws"] != some_draws():
         raise InputError(f"its results were recorded with NumPy {fields['numpy']}; install that")
     module = sys.modules["numformer_sealed"] = ModuleType("numformer_sealed")
+    vars(module)["__builtins__"] = BUILTINS
     exec(fields["source"], vars(module))
     (exercise,) = [value for value in vars(module).values() if isinstance(value, Exercise)]
     return replace(exercise, starter_code=fields["starter"], expected=tuple(fields["expected"]))

@@ -38,14 +38,19 @@ export function drawDiagram(element, walk, place, go) {
   }
 
   function inside(stop) {
-    const { residual } = walk.lessons[stop.lesson];
+    const { residual, branches } = walk.lessons[stop.lesson];
     const abreast = stop.children.filter((child) => SIDE_BY_SIDE.test(child.name));
     const others = stop.children.filter((child) => !abreast.includes(child)).map(box);
     if (!residual) {
       return el("div.flow", abreast.length && el("div.abreast", abreast.map(box)), others);
     }
-    const after = residual === "post" && others.pop();
-    return el("div.flow", el("div.flow.residual", others, el("div.sum", t("add x"))), after);
+    const size = Math.ceil(others.length / branches);
+    const sums = Array.from({ length: branches }, (_, index) => {
+      const branch = others.slice(index * size, (index + 1) * size);
+      const after = residual === "post" && branch.pop();
+      return [el("div.flow.residual", branch, el("div.sum", t("add x"))), after];
+    });
+    return el("div.flow", sums.flat());
   }
 
   const lanes = [0, 1]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from numformer.core import named_layers
+from numformer.core import named_layers, named_weights
 from numformer.gradcheck.measure.gradients import Measurement
 from numformer.gradcheck.replay.calling import parameters_of
 from numformer.gradcheck.replay.changing import values_of
@@ -68,6 +68,9 @@ def _in_settings(replay: Replay) -> Iterator[str]:
         for name, n in given.items()
     ):
         yield "With one head, a mistake in splitting or merging heads cannot show."
+    weights = named_weights(replay.layer) if replay.is_strict else []
+    if names := [name for name, weight in weights if weight.frozen]:
+        yield f"Frozen weights have no gradient to check: {listed(names)}."
     if holds_generator(replay.layer) and not replay.snapshot.generators:
         yield "No random numbers were drawn, so if the layer has dropout, that is untried."
 

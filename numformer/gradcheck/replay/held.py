@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numformer.core import PASSING, Parameter
-from numformer.support.objects import contents, is_holder, reachable
-from numformer.swap import is_library_class
+from numformer.core import Parameter
+from numformer.support.objects import BOOKKEEPING, contents, is_holder, is_ours, reachable
 
 _NUMBERS = (np.ndarray, np.number, float, int, NoneType)
 _ABSENT = ...  # a global that is yet to be assigned; unlike an object(), it survives copying
@@ -52,7 +51,7 @@ def numbers_held(roots: list[Any]) -> dict[str, Place]:
                 waiting.append((prefix, place.value))
             elif not isinstance(place.value, (*_NUMBERS, Parameter)):
                 waiting.append((f"{prefix}{name}.", place.value))
-            elif not (isinstance(place.value, np.ndarray) and is_library_class(type(holder))):
+            elif not (isinstance(place.value, np.ndarray) and is_ours(type(holder))):
                 path = f"{prefix}{name}"
                 while path in found:  # two closures, say, that use one name for two things
                     path += "'"
@@ -70,7 +69,7 @@ def _places_in(holder: Any) -> Iterator[tuple[Any, Place]]:
             if isinstance(value, np.ndarray):
                 yield name, Place((), name, value)
     for key, value in contents(holder):
-        if key not in PASSING or key == "training":
+        if key not in BOOKKEEPING or key == "training":
             yield key, Place(holder, key, value)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from numformer.core import Array, Layer, Parameter
+from numformer.core import Array, Layer, Parameter, named_layers
 from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.held import (
     Namespace,
@@ -35,7 +35,8 @@ from numformer.support.objects import deep_copy, is_holder
 class Replay:
     """The scalar under test is loss = sum(upstream * output), for a fixed random `upstream`.
 
-    Its gradient is just what `backward(upstream)` should give. Call `start` before the rest.
+    The layers' `extra_loss` is one more output, whose upstream gradient is 1.
+    The loss's gradient is just what `backward(upstream)` should give. Call `start` before the rest.
     """
 
     def __init__(
@@ -51,6 +52,10 @@ class Replay:
         self.modules, data = module_data or globals_used((layer, inputs, options))
         given = tuple(map(as_input, inputs)), dict(options)
         self.layer, given, self.globals = deep_copy((layer, given, data), _in_float64)
+        self.layers = [each for _, each in named_layers(self.layer)] if self.is_strict else []
+        for each in self.layers:
+            vars(each).pop("_as_loaded", None)  # or a check would warn that dropout is off
+        self.has_extra_loss = False
         forward = self.method(0)
         order = [*calling.parameters_of(forward), *options]
         self.inputs: tuple[Any, ...] = copied(given[0])
@@ -149,14 +154,15 @@ class Replay:
         self.outputs = [np.array(leaf, float) for leaf in floats]
         self.precision = max(float(np.finfo(np.asarray(leaf).dtype).eps) for leaf in floats)
         self.is_loss = self.outputs[0].size == 1
-        self.flat_output = _flatten(self.outputs)
+        self.has_extra_loss = any(each.extra_loss for each in self.layers)
+        self.flat_output = self._flat(result)
         if np.isnan(self.flat_output).any() or np.isposinf(self.flat_output).any():
             raise NotFinite("forward returned NaN or infinity, so there is no gradient to check.")
         self.arguments = tuple(calling.part(drawn, path) for path in paths)
         self.upstream = [np.asarray(leaf) for leaf in calling.floats_in(drawn, paths)]
         if self.is_loss and self.plan.reading.is_plain:
             self.arguments, self.upstream = (), [np.ones_like(self.outputs[0])]
-        self.flat_upstream = _flatten(self.upstream)
+        self.flat_upstream = _flatten([*self.upstream, [1.0] if self.has_extra_loss else []])
         terms = (self.flat_output * self.flat_upstream)[self.flat_output > -1e8]  # not mask values
         self.loss_size = float(np.linalg.norm(terms))
 
@@ -296,7 +302,8 @@ class Replay:
 
     def _flat(self, result: Any) -> Array:
         assert self.plan.reading
-        return _flatten(calling.floats_in(result, self.plan.reading.outputs))
+        extra = [sum(each.extra_loss for each in self.layers)] if self.has_extra_loss else []
+        return _flatten([*calling.floats_in(result, self.plan.reading.outputs), extra])
 
 
 def _keywords(

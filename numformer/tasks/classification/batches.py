@@ -12,11 +12,12 @@ from numformer.core import Array
 from numformer.support.errors import InputError, listed
 from numformer.support.special_tokens import END_ID, START_ID
 from numformer.tasks.classification.presets import PRESETS
-from numformer.tasks.text_runs import TextPreset
+from numformer.tasks.text_task import TextPreset, TextTask
 from numformer.text import Tokenizer
 from numformer.text.padding import pad
 from numformer.training.batching import Pairs, by_similar_length, hold_out, short_hash
 from numformer.training.run import Plan
+from numformer.weights.model_file import Saved
 
 MAX_CLASSES = 1000
 
@@ -61,11 +62,11 @@ def _bare(label: str) -> str | float:
         return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
-class LabelledTexts:
+class LabelledTexts(TextTask):
     """Unless validation texts are given, a tenth are held out."""
 
     kind = "classifier"
-    bases: tuple[str, ...] = (kind, "masked model")
+    bases = (kind, "masked model")
 
     def __init__(self, rows: Pairs, valid: Pairs | None = None) -> None:
         self.rows, self.valid, self.counts = rows, valid, Counter(label for _, label in rows)
@@ -96,7 +97,8 @@ class LabelledTexts:
     def new_tokenizer(self, merges: int, seed: int) -> Tokenizer:
         return Tokenizer.learn((text for text, _ in self.split(seed)[0]), merges)
 
-    def examples(self, tokenizer: Any, plan: Plan) -> tuple[Texts, Texts]:
+    def examples(self, contents: Saved, plan: Plan) -> tuple[Texts, Texts]:
+        tokenizer = contents.tokenizer
         numbers = {label: number for number, label in enumerate(self.labels or ())}
         data, valid = (
             Texts(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numformer.tasks.text_runs import TextPreset
+from numformer.tasks.text_task import TextPreset
 
 _TUNING: dict[str, Any] = {"context": 256, "batch_tokens": 256, "default_epochs": 1}
 _TUNING |= {"optimizer": "adam", "warmup_steps": 8, "weight_decay": 0.01}

@@ -8,11 +8,12 @@ import numpy as np
 from numformer.core import Array
 from numformer.support.errors import InputError
 from numformer.tasks.generation.presets import PRESETS
-from numformer.tasks.text_runs import TextPreset
+from numformer.tasks.text_task import TextPreset, TextTask
 from numformer.text.published import PublishedTokenizer
 from numformer.text.tokenizer import RunningTextTokenizer, Tokenizer
 from numformer.training.batching import short_hash
 from numformer.training.run import Plan
+from numformer.weights.model_file import Saved
 
 MIN_CHARACTERS = 100
 _PIECE = 1_000_000  # characters that are tokenised at once
@@ -61,12 +62,11 @@ class Windows:
         return {}  # whatever fills the last window comes after the text, where none of it can look
 
 
-class PlainText:
+class PlainText(TextTask):
     """Unless validation text is given, the last tenth is held out."""
 
     kind = "language model"
-    bases: tuple[str, ...] = (kind,)
-    labels: list[str] | None = None
+    bases = (kind,)
 
     def __init__(self, text: str, valid: str | None = None) -> None:
         if len(text) < MIN_CHARACTERS:
@@ -88,12 +88,12 @@ class PlainText:
     def new_tokenizer(self, merges: int, seed: int) -> Tokenizer:
         return RunningTextTokenizer.learn([self.text], merges)
 
-    def examples(self, tokenizer: Any, plan: Plan) -> tuple[Windows, Windows]:
+    def examples(self, contents: Saved, plan: Plan) -> tuple[Windows, Windows]:
+        tokenizer = contents.tokenizer
         context, most = vars(plan.recipe)["context"], _VALID_WORK[plan.preset in ("tune", "lora")]
         valid = ids_of(self.valid[: 20 * most], tokenizer)[: most + 1]
-        return Windows(ids_of(self.text, tokenizer), context, shifting=True), Windows(
-            valid, context
-        )
+        data = Windows(ids_of(self.text, tokenizer), context, shifting=True)
+        return data, Windows(valid, context)
 
     def fingerprints(self) -> dict[str, str]:
         texts = {"training data": self.text, "validation data": self.valid}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numformer.tasks.text_runs import TextPreset
+from numformer.tasks.text_task import TextPreset
 
 
 def _shape(d_model: int, d_ff: int, layers: int, heads: int, dropout: float) -> dict[str, Any]:

@@ -12,17 +12,17 @@ from typing import Any
 from numformer.core import Array
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
 from numformer.decoding.search import NEVER_WRITTEN
+from numformer.mixing import allows
 from numformer.model import Transformer
-from numformer.model.stock import is_stock
 from numformer.recording import is_recorded
 from numformer.support.allocator import keep_freed_memory
 from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, START_ID
 from numformer.support.threads import in_threads
-from numformer.swap import replicate
+from numformer.swap import shared
 from numformer.tasks.translation.batches import plainly_spaced
 from numformer.text import Tokenizer
-from numformer.text.padding import pad
+from numformer.text.padding import of_equal_length, pad
 from numformer.text.tokenizer import BYTE_IDS
 from numformer.weights import model_file
 
@@ -89,7 +89,7 @@ class Translator:
         (written,) = self._search([source], beam_size, LENGTH_PENALTY, cache=True)
         target = [*written, END_ID][: self.model.config.max_length]
         decoder_input = [START_ID, *target[:-1]]
-        model = replicate(self.model, share_gradients=True).eval()
+        model = shared(self.model).eval()
         model.forward(pad([source]), pad([decoder_input]))
         return AttentionMaps(
             translation=self._decode(written),
@@ -147,9 +147,10 @@ class Translator:
             cut_short.extend(batch[row] for row in rows)
             return written
 
-        # Other layers may mix rows, read padding or keep state, so they get each sentence alone.
-        together = len(sources) > 1 and is_stock(self.model) and not is_recorded(self.model)
+        together = not is_recorded(self.model) and allows(self.model, "batches")
         batches = _batches(sources, _TOKENS_PER_BATCH // (1 + beam_size) if together else 1)
+        if together and not allows(self.model, "padding"):
+            batches = of_equal_length(batches, sources)
         if together and len(batches) > 1:
             keep_freed_memory()
         outputs: list[list[int]] = [[] for _ in sources]

@@ -163,7 +163,6 @@ def _json_table(text: str, origin: str) -> Table | None:
     flat = [(number, dict(_leaves(record, ""))) for number, record in records]
     fullest_first = sorted((leaves for _, leaves in flat[:SAMPLE_ROWS]), key=len, reverse=True)
     names = list(dict.fromkeys(name for leaves in fullest_first for name in leaves))
-    names.sort(key=lambda name: meaning_of(name).language != "en")  # exporters often sort keys
     # A line that is not JSON becomes a row of one cell, which is then reported as malformed.
     rows = [(n, [found.get(name, "") for name in names] if found else ["?"]) for n, found in flat]
     return Table(rows, f"{origin}, JSON", names)

@@ -74,12 +74,14 @@ def test_a_line_out_for_each_line_in(run, command):
 
 
 def test_padding_changes_no_answer_and_a_long_text_is_reported(run):
-    labeller, texts = nf.load(run), [text for text, _ in ROWS[::13]]
-    alone = [labeller.classify([text])[0][1] for text in texts]
-    np.testing.assert_allclose([chance for _, chance in labeller.classify(texts)], alone, atol=1e-5)
+    classifier, texts = nf.load(run), [text for text, _ in ROWS[::13]]
+    alone = [classifier.classify([text])[0][1] for text in texts]
+    np.testing.assert_allclose(
+        [chance for _, chance in classifier.classify(texts)], alone, atol=1e-5
+    )
     with pytest.warns(UserWarning, match="only the first 256"):
-        assert len(labeller.classify(["cup " * 300])) == 1
-    assert labeller.classify([]) == []
+        assert len(classifier.classify(["cup " * 300])) == 1
+    assert classifier.classify([]) == []
 
 
 def test_evaluate_counts_by_label_and_names_labels_that_the_model_lacks(run, command):

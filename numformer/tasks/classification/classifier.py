@@ -2,19 +2,22 @@
 
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
+from numformer.decoding.predictor import Predictor
 from numformer.layers import Softmax
-from numformer.model.stock import is_stock
-from numformer.swap import in_eval_mode
 from numformer.tasks.classification.batches import Texts, framed
 from numformer.tasks.text_model import TextModel, warn_of_long
+from numformer.text.padding import of_equal_length
 
 _TOKENS_PER_BATCH = 512
 
 
-class Labeller(TextModel):
+class TextClassifier(TextModel):
+    """A Classifier with its tokenizer and its `labels`."""
+
     def classify(self, texts: Iterable[str]) -> list[tuple[str, float]]:
         """For each text, the likeliest label and its probability."""
         if isinstance(texts, str):
@@ -24,13 +27,15 @@ class Labeller(TextModel):
         if batches.cut_short:
             what = f"of {batches.cut_short:,} text(s) that are too long, the longest"
             warn_of_long(what, max(map(len, encoded)), f"the first {limit:,}")
-        # Other layers may mix rows or read padding, so they get each text alone.
-        size = _TOKENS_PER_BATCH if is_stock(self.model) else 1
+        predictor = Predictor(self.model)
+        size = _TOKENS_PER_BATCH if predictor.allows("batches") else 1
+        plan: Any = batches.plan(size, np.random.default_rng(0))
+        if not predictor.allows("padding"):
+            plan = of_equal_length(plan, batches.texts)
         chances = np.zeros((len(encoded), self.model.config.num_classes))
-        with in_eval_mode(self.model):
-            for rows in batches.plan(size, np.random.default_rng(0)):
-                logits = self.model.forward(batches.ids(rows), **batches.masks(rows))
-                chances[rows] = Softmax().forward(logits)
+        for rows in plan:
+            logits = predictor.forward(batches.ids(rows), **batches.masks(rows))
+            chances[rows] = Softmax().forward(logits)
         labels = self.labels or [str(number) for number in range(chances.shape[1])]
         return [(labels[row.argmax()], float(row.max())) for row in chances]
 

@@ -1,0 +1,77 @@
+"""Which forward pass a layer's memory comes from, and passes that leave no memory.
+
+A layer remembers one forward pass, so a second one takes the place of the first. That is ordinary
+when no backward was meant to follow. But once a loss has run backward, every layer before it must
+still hold the pass that this loss was computed from. To tell, passes are numbered: a new one
+begins after any backward, and whenever a layer runs for the second time.
+"""
+
+import itertools
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# The moment of a memory; its pass; and the first pass whose unused memory it has replaced.
+Stamp = tuple[int, int, int]
+next_moment = itertools.count(1).__next__
+_ABSENT = object()
+
+
+class _Clock(threading.local):
+    this_pass = 0  # 0 after a backward
+    replaced_at = 0  # the latest moment at which an unused memory was replaced
+    loss_pass = 0  # of the loss whose backward is under way
+    # Inside `forward_only`: each attribute that a forward has assigned, with its earlier value.
+    assigned: dict[tuple[int, str], tuple[Any, Any]] | None = None
+
+
+clock = _Clock()
+
+
+def new_stamp(replaced: Stamp | None) -> Stamp:
+    now, this_pass = next_moment(), clock.this_pass
+    if not this_pass or (replaced and replaced[1] == this_pass):
+        clock.this_pass, clock.loss_pass, this_pass = now, 0, now
+    if not replaced:
+        return now, this_pass, this_pass
+    clock.replaced_at = now
+    return now, this_pass, replaced[2]
+
+
+def is_too_new(stamp: Stamp, of_a_loss: bool) -> bool:
+    """For a memory that backward is about to use: has it replaced the one that the loss needs?"""
+    _, own_pass, first_pass = stamp
+    clock.this_pass = 0
+    if of_a_loss:
+        clock.loss_pass = max(clock.loss_pass, own_pass)
+    return first_pass <= clock.loss_pass < own_pass
+
+
+@contextmanager
+def forward_only() -> Iterator[None]:
+    """Inside this `with` block, forward passes remember nothing.
+
+    They need less memory, and a backward that is still to come is not disturbed. What a layer's
+    forward assigns to its attributes is put back at the end of the block. A list or a dict that it
+    changes in place is not. Dropout stays as it is: call `eval()` to turn it off.
+    """
+    outer, assigned = clock.assigned, dict[tuple[int, str], tuple[Any, Any]]()
+    clock.assigned = assigned
+    try:
+        yield
+    finally:
+        clock.assigned = outer
+        for (_, name), (layer, value) in assigned.items():
+            if value is not _ABSENT:
+                vars(layer)[name] = value
+
+
+def note_assignment(layer: object, name: str) -> None:
+    """Inside `forward_only`, before `layer.name` is set. Only what a forward sets is put back."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name != "forward":
+        frame = frame.f_back
+    if frame and clock.assigned is not None:
+        clock.assigned.setdefault((id(layer), name), (layer, vars(layer).get(name, _ABSENT)))

@@ -1,0 +1,53 @@
+"""From a config to the parts that a GPT, Llama or BERT block is made of."""
+
+from numpy.random import Generator
+
+from numformer.core import Layer
+from numformer.layers import (
+    FeedForward,
+    GatedFeedForward,
+    GELUFeedForward,
+    GroupedQueryAttention,
+    LayerNorm,
+    LearnedPositions,
+    MultiHeadAttention,
+    RMSNorm,
+)
+from numformer.model.text_config import LanguageModelConfig
+
+
+def norm(config: LanguageModelConfig) -> Layer:
+    return (RMSNorm if config.norm == "rms" else LayerNorm)(config.d_model, config.norm_eps)
+
+
+def positions(config: LanguageModelConfig, rng: Generator) -> Layer | None:
+    """None for rotary positions (RoPE), which work inside each attention."""
+    if config.positions == "rotary":
+        return None
+    return LearnedPositions(config.max_length, config.d_model, rng=rng)
+
+
+def attention(config: LanguageModelConfig, rng: Generator) -> Layer:
+    d_model, num_heads, dropout = config.d_model, config.num_heads, config.attention_dropout
+    rotary_base = config.rotary_base if config.positions == "rotary" else None
+    if config.attention_bias and not (rotary_base or config.num_groups or config.head_width):
+        return MultiHeadAttention(d_model, num_heads, dropout=dropout, rng=rng)
+    return GroupedQueryAttention(
+        d_model,
+        num_heads,
+        config.groups,
+        head_width=config.head_width,
+        rotary_base=rotary_base,
+        bias=config.attention_bias,
+        dropout=dropout,
+        rng=rng,
+    )
+
+
+def feed_forward(config: LanguageModelConfig, rng: Generator) -> Layer:
+    d_model, d_ff = config.d_model, config.d_ff
+    if config.activation == "relu":
+        return FeedForward(d_model, d_ff, rng=rng)
+    if config.activation == "gated_silu":
+        return GatedFeedForward(d_model, d_ff, bias=config.gated_bias, rng=rng)
+    return GELUFeedForward(d_model, d_ff, tanh=config.activation == "tanh_gelu", rng=rng)

@@ -1,0 +1,165 @@
+"""A language model with its tokenizer: text in, more text out."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
+from typing import Any, overload
+
+import numpy as np
+
+from numformer.cache import Cache
+from numformer.core import Seed
+from numformer.decoding.predictor import Predictor
+from numformer.decoding.sampling import Sampler, continuations
+from numformer.layers import CrossEntropy
+from numformer.mixing import allows
+from numformer.support.checks import check_sizes
+from numformer.support.errors import InputError
+from numformer.tasks.generation.batches import Windows, ids_of, start_id
+from numformer.tasks.text_model import TextModel, warn_of_long
+from numformer.text import Tokenizer
+from numformer.text.padding import of_equal_length
+from numformer.text.tokenizer import BYTE_IDS
+
+TOKENS, TEMPERATURE = 200, 0.8
+LONGEST_WINDOW = 1024  # in measuring
+_PROMPTS_PER_BATCH = 16
+_BROKEN = "\ufffd"  # what a tokenizer makes of half a character
+
+
+class TextGenerator(TextModel):
+    """A language model with its tokenizer: `TextGenerator(model, tokenizer).generate("Once")`.
+
+    The model is any Layer that takes ids (B, T) to logits (B, T, V). It is given at most
+    `context` tokens at once: by default `model.config.max_length`, or all if it has no such config.
+    """
+
+    _kind = "language model"
+
+    @overload
+    def generate(self, prompt: str = "", tokens: int = TOKENS, **options: Any) -> str: ...
+    @overload
+    def generate(self, prompt: list[str], tokens: int = TOKENS, **options: Any) -> list[str]: ...
+
+    def generate(self, prompt: Any = "", tokens: int = TOKENS, **options: Any) -> Any:
+        """What follows `prompt`, without it. The options are those of `stream`.
+
+        Given a list of prompts, it continues them together and returns a list.
+        """
+        if not isinstance(prompt, list | tuple):
+            return "".join(self.stream(prompt, tokens, **options))
+        prompts = [self._prompt(text) for text in prompt]
+        options["seed"] = np.random.default_rng(options.get("seed"))  # one, for all batches
+        written: list[list[int]] = [[] for _ in prompts]
+        for batch in self._batches(prompts):
+            unfinished = set(batch)
+            for new in self._write([prompts[index] for index in batch], tokens, **options):
+                for index, token in zip(batch, new, strict=True):
+                    if token in self._end_ids:
+                        unfinished.discard(index)
+                    elif index in unfinished:
+                        written[index].append(token)
+                if not unfinished:
+                    break
+        return [
+            "".join(as_text(self.tokenizer, *pair)) for pair in zip(prompts, written, strict=True)
+        ]
+
+    def stream(
+        self,
+        prompt: str = "",
+        tokens: int = TOKENS,
+        *,
+        temperature: float = TEMPERATURE,
+        top_k: int | None = None,
+        top_p: float = 1.0,
+        seed: Seed = None,
+        cache: bool = True,
+    ) -> Iterator[str]:
+        """What follows `prompt`, piece by piece. It ends after `tokens`, or at an end token.
+
+        `temperature`, `top_k` and `top_p` are those of `decoding.next_token_chances`.
+        """
+        ids = self._prompt(prompt)
+        steps = self._write([ids], tokens, temperature, top_k, top_p, seed, cache)
+        written = takewhile(lambda token: token not in self._end_ids, (token for (token,) in steps))
+        return as_text(self.tokenizer, ids, written)
+
+    def surprise(self, text: str) -> tuple[float, int]:
+        """The loss summed over all tokens of `text`, in nats, and their number.
+
+        The text is cut into windows, side by side, and a token is predicted from its own window.
+        """
+        if not self._encode(text[:1000]):
+            raise InputError("there is no text to measure")
+        context = min(self._limit, LONGEST_WINDOW)
+        windows, total = Windows(ids_of(text, self.tokenizer), context), 0.0
+        criterion = CrossEntropy(ignore_id=windows.ignore_id)
+        predictor = Predictor(self.model)
+        size = 2 * LONGEST_WINDOW if predictor.allows("batches") else 1
+        for starts in windows.plan(size, np.random.default_rng(0)):
+            ids, targets = windows.batch(starts)
+            for logits in predictor.read(ids, None, Cache() if predictor.allows("cache") else None):
+                now, targets = np.split(targets, [logits.shape[1]], axis=1)
+                total += criterion.forward(logits, now) * np.count_nonzero(now != windows.ignore_id)
+        return float(total), len(windows)
+
+    @property
+    def _end_ids(self) -> Any:
+        return getattr(self.tokenizer, "end_ids", ())
+
+    def _prompt(self, text: str) -> list[int]:
+        ids = self._encode(text) or [start_id(self.tokenizer)]
+        if len(ids) > self._limit:
+            warn_of_long("the prompt", len(ids), f"the last {self._limit:,}")
+        return ids
+
+    def _batches(self, prompts: list[list[int]]) -> list[list[int]]:
+        size = _PROMPTS_PER_BATCH if allows(self.model, "batches") else 1
+        order = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
+        batches = [order[start : start + size] for start in range(0, len(order), size)]
+        return batches if allows(self.model, "padding") else of_equal_length(batches, prompts)
+
+    def _write(
+        self,
+        prompts: list[list[int]],
+        tokens: int,
+        temperature: float = TEMPERATURE,
+        top_k: int | None = None,
+        top_p: float = 1.0,
+        seed: Seed = None,
+        cache: bool = True,
+    ) -> Iterator[list[int]]:
+        check_sizes(tokens=tokens or 1)
+        # Our tokenizer has a token for every character that was learned, so bytes are not needed.
+        banned = range(BYTE_IDS.stop) if isinstance(self.tokenizer, Tokenizer) else ()
+        sampler, rng = Sampler(temperature, top_k, top_p, banned), np.random.default_rng(seed)
+        return islice(self._continuations(prompts, sampler, rng, cache), tokens)
+
+    def _continuations(
+        self, prompts: list[list[int]], sampler: Sampler, rng: np.random.Generator, cached: bool
+    ) -> Iterator[list[int]]:
+        return continuations(self.model, prompts, sampler, rng, context=self._limit, cached=cached)
+
+    def _encode(self, text: str) -> list[int]:
+        if isinstance(self.tokenizer, Tokenizer) and isinstance(text, str):
+            text = unicodedata.normalize("NFC", text)  # as in training
+        return super()._encode(text)
+
+
+def as_text(tokenizer: Any, before: list[int], ids: Iterable[int]) -> Iterator[str]:
+    """Whole characters only. A token may hold some of a character's bytes, and then it waits.
+
+    A token's spelling can depend on what it follows, so each is decoded after the ones before.
+    """
+    waiting: list[int] = []
+
+    def new_text() -> str:
+        return str(tokenizer.decode(before + waiting))[len(tokenizer.decode(before)) :]
+
+    for token in ids:
+        waiting.append(token)
+        if (text := new_text()) and not text.endswith(_BROKEN):
+            yield text.replace(_BROKEN, "")
+            before, waiting = waiting, []
+    yield new_text().replace(_BROKEN, "")

@@ -1,0 +1,73 @@
+"""From a task and a user's choices to a run: a new one, or one that was saved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from numformer.training.budget import Budget
+from numformer.training.folder import RunFolder
+from numformer.training.recipe import Recipe
+from numformer.training.run import Examples, Plan, Run, refuse_changes, saved_plan
+from numformer.training.shards import useful_shards
+from numformer.weights import model_file, opening
+
+_TOKENS_PER_SHARD = 256  # with fewer, adding up the shards' gradients costs more than it gains
+
+
+class Task(Protocol):
+    """What one kind of training makes of the user's files."""
+
+    @property
+    def recipe_class(self) -> type[Recipe]: ...
+
+    def begin(self, request: "Request", seed: int) -> tuple[str, Recipe, model_file.Saved]:
+        """The preset's name, the recipe, and the model with its tokenizer before any step."""
+
+    def examples(self, contents: model_file.Saved, plan: Plan) -> tuple[Examples, Examples]:
+        """For training, and for validation."""
+
+    def fingerprints(self) -> dict[str, str]:
+        """Of the data, so that a run is not resumed on other data."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. None means the default or, when resuming, the same as before."""
+
+    task: Task
+    preset: str | None = None
+    budget: Budget | None = None
+    seed: int | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    base: str | None = None
+    lora_rank: int | None = None
+
+    def origins(self) -> dict[str, str]:
+        base, rank = self.base and opening.lasting_name(self.base), self.lora_rank
+        flags = {"--from": base, "--lora": rank}
+        return self.task.fingerprints() | {name: str(v) for name, v in flags.items() if v}
+
+
+def start(request: Request) -> Run:
+    seed = request.seed or 0
+    preset, recipe, contents = request.task.begin(request, seed)
+    budget = request.budget or Budget("epochs", recipe.default_epochs)
+    shards = useful_shards(recipe.batch_tokens, contents.model.config.d_model)
+    shards = max(1, min(shards, recipe.batch_tokens // _TOKENS_PER_SHARD))
+    plan = Plan(preset, recipe, budget, seed, shards, request.origins())
+    run = Run(plan, contents, *request.task.examples(contents, plan))
+    most_steps = getattr(recipe, "most_steps", None)
+    if not request.budget and most_steps and budget.amount * run.steps_per_epoch > most_steps:
+        plan.budget = Budget("steps", most_steps)
+    return run
+
+
+def resume(request: Request, folder: RunFolder) -> Run:
+    plan = saved_plan(folder, model_file.read_run(folder.model)[1], request.task.recipe_class)
+    asked = {"--preset": request.preset, "--seed": request.seed} | request.origins()
+    settings = plan.recipe.changed(**request.settings).settings()
+    refuse_changes(folder, plan.choices(), asked | settings)
+    saved = opening.read_ours(folder.model, with_run=True)
+    run = Run(plan, saved, *request.task.examples(saved, plan))
+    run.restore(folder, saved, request.budget)
+    return run

@@ -1,0 +1,54 @@
+"""The task of translating: from sentence pairs to a new model and its batches."""
+
+from dataclasses import dataclass
+
+from numformer.support.errors import InputError
+from numformer.tasks.runs import Request
+from numformer.tasks.translation.batches import Corpus
+from numformer.tasks.translation.presets import DEFAULT_PRESET, Preset, is_puzzle, recipe_for
+from numformer.text import Tokenizer
+from numformer.training.batching import Pairs, hold_out, short_hash
+from numformer.training.run import Plan
+from numformer.weights.model_file import Saved
+
+
+@dataclass(frozen=True)
+class SentencePairs:
+    """Unless validation pairs are given, some are held out."""
+
+    pairs: Pairs
+    valid_pairs: Pairs | None = None
+
+    recipe_class = Preset
+
+    def split(self, seed: int) -> tuple[Pairs, Pairs]:
+        if self.valid_pairs is None:
+            return hold_out(self.pairs, seed)
+        return self.pairs, self.valid_pairs
+
+    def begin(self, request: Request, seed: int) -> tuple[str, Preset, Saved]:
+        preset = request.preset or ("puzzle" if is_puzzle(self.pairs) else DEFAULT_PRESET)
+        recipe = recipe_for(preset, len(self.pairs)).changed(**request.settings)
+        texts = (text for pair in self.split(seed)[0] for text in pair)
+        tokenizer = Tokenizer.learn(texts, recipe.merges)
+        return preset, recipe, Saved(recipe.untrained_model(len(tokenizer), seed), tokenizer)
+
+    def examples(self, contents: Saved, plan: Plan) -> tuple[Corpus, Corpus]:
+        limit = contents.model.config.max_length
+        data, valid = (Corpus(pairs, contents.tokenizer, limit) for pairs in self.split(plan.seed))
+        if not data:
+            raise InputError(
+                f"no pair is shorter than max_length={limit} tokens; "
+                "put one sentence on each line, or raise it with --set max_length=N"
+            )
+        contents.longest_target = data.longest_target
+        return data, valid
+
+    def fingerprints(self) -> dict[str, str]:
+        tables = {"training data": self.pairs, "validation data": self.valid_pairs}
+        return {
+            name: "held out"
+            if rows is None
+            else f"{len(rows):,} pairs with hash {short_hash(rows)}"
+            for name, rows in tables.items()
+        }
