@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from numformer.core import Array, Layer, named_layers
-from numformer.mixing import obstacle_to
+from numformer.core import Array, Layer
+from numformer.mixing import Survey
 from numformer.support.special_tokens import PAD_ID
 
 _ENCODER_TOKENS = 1024  # at a time, so that the arrays of a pass fit in the processor's cache
@@ -34,7 +35,7 @@ class Cache:
         self._kept: dict[int, tuple[int, list[Array]]] = {}  # by layer: a length, and arrays
         self._hide: Array | None = None  # (B, 1, 1, length): the padding so far
         self._model: Layer | None = None
-        self._is_checked = False
+        self._unchecked: list[tuple[str, Layer]] = []  # until the second call
 
     def extend(self, layer: Layer, *new: Array) -> list[Array]:
         """Add the (B, ..., T, d) arrays of the new tokens to those that `layer` added before.
@@ -76,10 +77,10 @@ class Cache:
         hide = np.zeros((1, 1, 1, count), bool) if hide is None else hide
         if hide.shape[1:] not in [(1, 1, count), (1, 1, total)]:
             raise ValueError(f"with a cache, hide must have the shape of the ids, {ids.shape}")
-        hide = np.broadcast_to(hide, (len(ids), *hide.shape[1:]))
+        hide = hide.repeat(len(ids) // len(hide), axis=0)  # a copy, with a row for each text
         if self._hide is not None and hide.shape[-1] == count:
             hide = np.concatenate([self._hide, hide], axis=-1)
-        self._hide, self.length = hide.copy(), total
+        self._hide, self.length = hide, total
         return hide if hide.any() else None
 
     def read_source(self, encode: Callable[[Array], Array], ids: Array) -> tuple[Array, Array]:
@@ -96,34 +97,36 @@ class Cache:
         return memory, self.source.hide
 
     def _check(self, model: Layer, rows: int) -> None:
-        if self._model is None and (obstacle := obstacle_to("cache", model)):
-            raise ValueError(f"this model cannot use a cache: {obstacle}")
+        if self._model is None:
+            survey = Survey(model)
+            if "cache" in survey.obstacles:
+                raise ValueError(f"this model cannot use a cache: {survey.obstacles['cache']}")
+            self._unchecked = survey.layers[1:]
         if self._model not in (None, model):
             raise ValueError("this cache holds another model's keys; make a new nf.Cache()")
         if self._hide is not None and len(self._hide) != rows:
             raise ValueError(f"the cache holds {len(self._hide)} text(s), and the ids have {rows}")
-        if self.length and not self._is_checked:
+        if self.length and self._unchecked:
             self._check_that_it_arrived(model)
         self._model = model
 
     def _check_that_it_arrived(self, model: Layer) -> None:
         """A layer that was never handed the cache would see the newest token alone."""
         users = {*self._kept, *(self.source._kept if self.source else ())}
-        layers = dict(named_layers(model))
-        used = [f"{path}." for path, layer in layers.items() if id(layer) in users]
-        for path, layer in list(layers.items())[1:]:
+        used = "".join(f" {path}." for path, layer in self._unchecked if id(layer) in users)
+        for path, layer in self._unchecked:
             if (
                 layer.mixes == "positions"
-                and not path.startswith(getattr(model, "runs_once", ()))
-                and not any(user.startswith(f"{path}.") for user in used)
-                and "cache" in inspect.signature(layer.forward).parameters
+                and not path.startswith(model.runs_once)
+                and f" {path}." not in used
+                and _takes_a_cache(type(layer).forward)
             ):
                 raise ValueError(
                     f"{type(layer).__name__} at `{path}` takes `cache=`, but kept nothing in it. "
                     "Its parent must hand the cache on, and it must call `cache.extend`. If not, "
                     'take "cache" out of its `handles`.'
                 )
-        self._is_checked = True
+        self._unchecked = []
 
 
 class SourceCache(Cache):
@@ -171,6 +174,11 @@ def given(**options: Any) -> dict[str, Any]:
 def wanted(x: Array, cache: Cache | None) -> Array:
     """All positions of (B, T, D), or only the last if the cache asks for no more."""
     return x[:, -1:] if cache is not None and cache.last_only else x
+
+
+@lru_cache
+def _takes_a_cache(forward: Callable[..., Any]) -> bool:
+    return "cache" in inspect.signature(forward).parameters
 
 
 def _with_room(kept: Array, length: int) -> Array:

@@ -32,7 +32,7 @@ Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | None
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
 MIXES = ("features", "positions", "examples")
-_HOLD_NOTHING = (float, int, type(None), np.ndarray, np.random.Generator)
+_HOLD_NOTHING = {bool, int, float, type(None), np.ndarray, np.random.Generator}
 _SEVERAL_PASSES = (
     "Run the other pass inside `with nf.forward_only():`. If it needs a backward too, run it on "
     "a twin from `nf.shared(layer)`."
@@ -71,6 +71,7 @@ class Layer:
 
     mixes: str | None = None
     handles: tuple[str, ...] = ()
+    runs_once: tuple[str, ...] = ()  # children that need no cache, such as an encoder
     extra_loss: float = 0.0
     state_names: tuple[str, ...] = ()
     scratch_names: tuple[str, ...] = ()
@@ -196,37 +197,41 @@ def parts(layer: Layer) -> list[tuple[str, Layer | Parameter]]:
     """The Parameters and child layers that `layer` holds directly."""
     found: list[tuple[str, Layer | Parameter]] = []
     holders: list[tuple[str, object]] = [("", layer)]
-    seen = set()
-
-    def search(prefix: str, held: object) -> None:
-        for key, item in contents(held):
-            if isinstance(item, (Layer, Parameter)):
-                found.append((f"{prefix}{key}", item))
-            elif not (isinstance(item, _HOLD_NOTHING) or key in BOOKKEEPING or id(item) in seen):
-                seen.add(id(item))
-                if is_holder(item):  # last, so that what is also held directly has that name
-                    holders.append((f"{prefix}{key}.", item))
-                else:
-                    search(f"{prefix}{key}.", item)
-
-    for prefix, holder in holders:
-        search(prefix, holder)
+    seen: set[int] = set()
+    for prefix, holder in holders:  # which grows meanwhile
+        _search(prefix, holder, found, holders, seen)
     return found
+
+
+def _search(
+    prefix: str, held: object, found: list[Any], holders: list[Any], seen: set[int]
+) -> None:
+    for key, item in contents(held):
+        if isinstance(item, (Layer, Parameter)):
+            found.append((f"{prefix}{key}", item))
+        elif not (key in BOOKKEEPING or type(item) in _HOLD_NOTHING or id(item) in seen):
+            seen.add(id(item))
+            if is_holder(item):  # last, so that what is also held directly has that name
+                holders.append((f"{prefix}{key}.", item))
+            else:
+                _search(f"{prefix}{key}.", item, found, holders, seen)
 
 
 def walk(root: Layer) -> list[tuple[str, Layer | Parameter]]:
     """Everything below `root`, depth first, each object once, with its dotted path."""
-    found: dict[int, tuple[str, Layer | Parameter]] = {}
+    found: list[tuple[str, Layer | Parameter]] = []
+    seen = {id(root)}
 
     def visit(layer: Layer, prefix: str) -> None:
         for name, part in parts(layer):
-            if part is not root and id(part) not in found:
-                found[id(part)] = (prefix + name, part)
+            if id(part) not in seen:
+                seen.add(id(part))
+                found.append((prefix + name, part))
                 if isinstance(part, Layer):
                     visit(part, f"{prefix}{name}.")
 
     visit(root, "")
-    return list(found.values())
+    return found
 
 
 def named_layers(root: Layer) -> list[tuple[str, Layer]]:

@@ -11,7 +11,7 @@ Otherwise the model takes the plain way: one forward on all of one example, or o
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Literal
 from weakref import WeakSet
 
@@ -24,7 +24,7 @@ _told: WeakSet[type] = WeakSet()
 
 def is_patched(layer: Layer) -> bool:
     """Has a function been put in the place of forward or backward, here or on its class?"""
-    cls, own = type(layer), vars(layer)
+    cls, own = type(layer), layer.__dict__
     if "forward" in own or "backward" in own:
         own = dict(contents(layer))  # which leaves out the watchers of a recording
     return "forward" in own or "backward" in own or (cls.forward, cls.backward) != cls._methods
@@ -47,43 +47,57 @@ def mixes_of(layer: Layer) -> str | None:
 
 
 def allows(model: Layer, shortcut: Shortcut) -> bool:
-    """If a layer that declares nothing stands in the way, the user is told, once for its class."""
-    return can_batch(named_layers(model)) and not (
-        shortcut != "batches" and obstacle_to(shortcut, model)
-    )
+    return Survey(model).allows(shortcut)
 
 
 def can_batch(layers: Iterable[tuple[str, Layer]]) -> bool:
-    """`allows(model, "batches")`, for a caller that has the model's layers at hand."""
+    """If a layer that declares nothing stands in the way, the user is told, once for its class."""
     said = [(path, layer, mixes_of(layer)) for path, layer in layers]
     _tell_of([(path, layer) for path, layer, mixes in said if mixes is None])
     return all(mixes in ("features", "positions") for *_, mixes in said)
 
 
-def obstacle_to(shortcut: Shortcut, model: Layer) -> str | None:
-    """In words, the first reason why the model cannot be given padding, or a cache."""
-    return next(_obstacles(shortcut, model, "", set()), None)
+class Survey:
+    """What a model's layers declare. `obstacles` says in words what forbids each short cut."""
 
+    def __init__(self, model: Layer) -> None:
+        self.obstacles: dict[Shortcut, str] = {}
+        self._found: dict[int, tuple[str, Layer]] = {}
+        self._visit("", model, None, "cache")
+        self.layers = list(self._found.values())
 
-def _obstacles(shortcut: Shortcut, layer: Layer, path: str, seen: set[int]) -> Iterator[str]:
-    mixes = mixes_of(layer)
-    if mixes not in ("features", "positions"):
-        yield f'{_named(path, layer)} does not declare `mixes = "features"` or `"positions"`'
-    elif mixes == "positions" and shortcut not in layer.handles:
-        yield f'{_named(path, layer)} mixes positions, and has no "{shortcut}" in its `handles`'
-    elif mixes == "positions" and id(layer) in seen:
-        yield f"{_named(path, layer)} stands in two places; put `nf.shared(layer)` in the second"
-    if id(layer) in seen:
-        return
-    seen.add(id(layer))
-    for name, child in parts(layer):
-        if isinstance(child, Layer):
-            below = f"{path}.{name}".lstrip(".")
-            if mixes == "features" and mixes_of(child) == "positions":
-                yield f"{_named(below, child)} mixes positions, but its parent says features"
-            # What runs once, as an encoder does, never meets the cache.
-            runs_once = name in getattr(layer, "runs_once", ())
-            yield from _obstacles("padding" if runs_once else shortcut, child, below, seen)
+    def allows(self, shortcut: Shortcut) -> bool:
+        if "batches" in self.obstacles:
+            return can_batch(self.layers)  # which is False, and tells the user
+        return shortcut not in self.obstacles
+
+    def _visit(self, path: str, layer: Layer, above: str | None, for_cache: str) -> None:
+        mixes, is_again = mixes_of(layer), id(layer) in self._found
+        if mixes not in ("features", "positions"):
+            reason = 'does not declare `mixes = "features"` or `"positions"`'
+            self._forbid(path, layer, reason, "batches", "padding", "cache")
+        elif mixes == "positions":
+            if above == "features":
+                reason = "mixes positions, and its parent says that it does not"
+                self._forbid(path, layer, reason, "padding", "cache")
+            if is_again:
+                self._forbid(path, layer, "stands in two places; see `nf.shared`", "cache")
+            if "padding" not in layer.handles:
+                self._forbid(path, layer, 'has no "padding" in its `handles`', "padding")
+            if for_cache not in layer.handles:
+                self._forbid(path, layer, f'has no "{for_cache}" in its `handles`', "cache")
+        if is_again:
+            return
+        self._found[id(layer)] = path, layer
+        for name, child in parts(layer):
+            if isinstance(child, Layer):
+                # What runs once, as an encoder does, never meets the cache.
+                needed = "padding" if name in layer.runs_once else for_cache
+                self._visit(f"{path}.{name}" if path else name, child, mixes, needed)
+
+    def _forbid(self, path: str, layer: Layer, reason: str, *shortcuts: Shortcut) -> None:
+        for shortcut in shortcuts:
+            self.obstacles.setdefault(shortcut, f"{_named(path, layer)} {reason}")
 
 
 def _named(path: str, layer: Layer) -> str:

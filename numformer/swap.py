@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from numformer.core import AnyLayer, Layer, Parameter, named_layers, named_weights
-from numformer.support.objects import is_ours, twin_of
+from numformer.support.objects import Held, is_ours, twin_of
 
 _ABSENT = object()
 
@@ -65,15 +65,17 @@ def same_value(weight: Parameter) -> Parameter:
     return twin
 
 
-def replica(layer: AnyLayer, twins: Mapping[Any, Any]) -> AnyLayer:
-    """A copy that remembers nothing. Each key of `twins` is replaced by its value."""
+def replica(layers: Held, twins: Mapping[Parameter, Parameter]) -> Held:
+    """A copy of a layer, or of a list of them, that remembers nothing.
+
+    Each key of `twins` is replaced by its value.
+    """
     stand_ins = {id(old): new for old, new in twins.items()}
     for old, new in twins.items():
-        if isinstance(old, Parameter):
-            stand_ins[id(old.value)] = new.value
-            if not old.frozen:
-                stand_ins[id(old.grad)] = new.grad
-    return twin_of(layer, stand_ins)
+        stand_ins[id(old.value)] = new.value
+        if not old.frozen:
+            stand_ins[id(old.grad)] = new.grad
+    return twin_of(layers, stand_ins)
 
 
 @contextmanager

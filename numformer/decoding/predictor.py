@@ -6,7 +6,7 @@ from typing import Any
 from numformer.cache import Cache, given
 from numformer.core import Array, Layer
 from numformer.memory import forward_only
-from numformer.mixing import Shortcut, allows
+from numformer.mixing import Shortcut, Survey
 from numformer.recording import is_recorded
 from numformer.swap import in_eval_mode, shared
 
@@ -22,9 +22,10 @@ class Predictor:
     def __init__(self, model: Layer) -> None:
         self.is_recorded = is_recorded(model)
         self.model: Any = model if self.is_recorded else shared(model).eval()
+        self._survey = Survey(self.model)
 
     def allows(self, shortcut: Shortcut) -> bool:
-        return not self.is_recorded and allows(self.model, shortcut)
+        return not self.is_recorded and self._survey.allows(shortcut)
 
     def forward(self, *inputs: Any, **options: Any) -> Array:
         with in_eval_mode(self.model) if self.is_recorded else forward_only():

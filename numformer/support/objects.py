@@ -26,6 +26,7 @@ _OF_A_PASS = frozenset({"_remembered", "_output_shape", "_stamp", "_finished"})
 BOOKKEEPING = _OF_A_PASS | {"_built", "_as_loaded", "training", "extra_loss"}
 
 
+@lru_cache(maxsize=512)
 def is_ours(cls: type) -> bool:
     """Is this one of the library's layers? No subclass is."""
     return cls.__module__.startswith(("numformer.layers.", "numformer.model."))
@@ -34,6 +35,8 @@ def is_ours(cls: type) -> bool:
 def contents(held: Any) -> Iterable[tuple[Any, Any]]:
     """The (key, value) pairs of a container, a layer or a helper object. Other things have none."""
     cls: type = type(held)
+    if is_ours(cls) and "__getstate__" not in held.__dict__:  # the usual case, and a quick one
+        return held.__dict__.items()
     if _is_holder(cls) and not isinstance(held, _CONTAINERS):
         attributes: dict[str, Any] = getattr(held, "__dict__", {})
         if "__getstate__" in attributes:  # it is being recorded, and this leaves the watchers out
@@ -137,9 +140,11 @@ class _Copier:
         copies = self.copies
         if type(held) in _ATOMS or id(held) in copies:
             return copies.get(id(held), held)
-        if is_holder(held) and type(held).__module__.startswith("numformer."):  # ours are plain
+        if self.is_twin and (isinstance(held, np.random.Generator) or _is_config(held)):
+            return held
+        if is_ours(type(held)) and is_holder(held):  # these have nothing but plain attributes
             twin = copies[id(held)] = object.__new__(type(held))
-            attributes = vars(twin)
+            attributes = twin.__dict__
             for name, item in contents(held):
                 if name not in self.forgotten:
                     is_fixed = type(item) in _ATOMS or name == "_built"
@@ -147,8 +152,6 @@ class _Copier:
             return twin
         if isinstance(held, np.ndarray) and id(held.base) in self.stand_ins:
             return copies.setdefault(id(held), _same_view(held, self.stand_ins[id(held.base)]))
-        if self.is_twin and (isinstance(held, np.random.Generator) or _is_config(held)):
-            return held
         if isinstance(held, MethodType):
             return MethodType(self.copied(held.__func__), self.copied(held.__self__))
         if isinstance(held, partial):
@@ -193,7 +196,7 @@ class _Copier:
 
 
 def _is_config(held: object) -> bool:
-    return type(held).__module__.startswith("numformer.model.")  # which never changes
+    return is_ours(type(held)) and not is_holder(held)  # it never changes
 
 
 def _same_view(view: NDArray[Any], new_base: NDArray[Any]) -> NDArray[Any]:

@@ -17,7 +17,9 @@ from numformer.support.threads import core_count, for_each_sized, in_threads
 from numformer.swap import replica, same_value, shared, swapped_attributes
 from numformer.training.worker import Worker
 
-_PYTHON_COST = 700_000  # the tokens * d_model**2 whose arithmetic takes as long as a pass's Python
+_PYTHON_COST = (
+    1_000_000  # the tokens * d_model**2 whose arithmetic takes as long as a pass's Python
+)
 Twins = dict[Parameter, Parameter]
 
 
@@ -49,8 +51,7 @@ class Shards:
         spare += [{} for _ in self.batches[1 + len(spare) :]]
         twins = [_refreshed(kept, parameters) for kept in spare[: len(self.batches) - 1]]
         frozen = {weight: weight for weight in weights if weight.frozen}
-        copies = [named_layers(replica(layers[0], frozen | own)) for own in twins]
-        teams = [layers, *([layer for _, layer in copy] for copy in copies)]
+        teams = [layers, *(replica(layers, frozen | own) for own in twins)]
 
         def learn(index: int) -> float:
             for parameter in twins[index - 1].values() if index else parameters:
@@ -93,11 +94,12 @@ def seeded(
 ) -> list[tuple[Layer, str, np.random.Generator]]:
     """The swaps that make all of these layers draw from one generator, which is this shard's."""
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(step, shard)))
+    generator = np.random.Generator
     return [
         (layer, name, rng)
         for layer in layers
         for name, held in vars(layer).items()
-        if isinstance(held, np.random.Generator)
+        if isinstance(held, generator)
     ]
 
 

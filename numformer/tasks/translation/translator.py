@@ -147,7 +147,9 @@ class Translator:
             cut_short.extend(batch[row] for row in rows)
             return written
 
-        together = not is_recorded(self.model) and allows(self.model, "batches")
+        together = (
+            len(sources) > 1 and not is_recorded(self.model) and allows(self.model, "batches")
+        )
         batches = _batches(sources, _TOKENS_PER_BATCH // (1 + beam_size) if together else 1)
         if together and not allows(self.model, "padding"):
             batches = of_equal_length(batches, sources)
