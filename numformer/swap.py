@@ -70,7 +70,7 @@ def replica(layers: Held, twins: Mapping[Parameter, Parameter]) -> Held:
 
     Each key of `twins` is replaced by its value.
     """
-    stand_ins = {id(old): new for old, new in twins.items()}
+    stand_ins: dict[int, object] = {id(old): new for old, new in twins.items()}
     for old, new in twins.items():
         stand_ins[id(old.value)] = new.value
         if not old.frozen:

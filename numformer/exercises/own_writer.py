@@ -13,7 +13,7 @@ from numformer.exercises.marking.results import Result
 from numformer.exercises.own_code import OwnCode
 from numformer.exercises.syllabus import NAMES, answers, exercise_named
 from numformer.exercises.syllabus.hunts import POOLS
-from numformer.model import GPTBlock, LanguageModel, LanguageModelConfig, merge_lora
+from numformer.model import GPTBlock, LanguageModel, LanguageModelConfig
 from numformer.support.errors import InputError
 from numformer.tasks.generation.generator import TextGenerator
 
@@ -34,8 +34,6 @@ def exercises_in(model: LanguageModel) -> list[str]:
 class OwnWriter(OwnCode, TextGenerator):
     def __init__(self, results: Sequence[Result], folder: Path, published: TextGenerator) -> None:
         OwnCode.__init__(self, results, folder)
-        if published.model.config.lora_rank:
-            merge_lora(published.model)
         self.published, config = published.model, published.model.config
         if _is_gpt(config) and "gpt_block" in self.modules:
             self.theirs[GPTBlock] = self._block

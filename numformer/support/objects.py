@@ -26,7 +26,6 @@ _OF_A_PASS = frozenset({"_remembered", "_output_shape", "_stamp", "_finished"})
 BOOKKEEPING = _OF_A_PASS | {"_built", "_as_loaded", "training", "extra_loss"}
 
 
-@lru_cache(maxsize=512)
 def is_ours(cls: type) -> bool:
     """Is this one of the library's layers? No subclass is."""
     return cls.__module__.startswith(("numformer.layers.", "numformer.model."))

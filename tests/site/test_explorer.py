@@ -155,7 +155,7 @@ def test_a_planted_mistake_shows_what_it_spoils(page):
     page.wait_for_selector("text=Gradient check of Linear7: FAILED")
     page.click(".has-mistake")
     assert "off by 100%" in page.inner_text("[data-array=bias]")
-    assert "catalogue/linear.py" in page.inner_text(".stop .source")
+    assert "catalogue/wrong.py" in page.inner_text(".stop .source")
     page.click("[data-view=mistake]")
     for mistake, outcome in [("attention-5", "mistake is loud"), ("attention-4", "wrong gradient")]:
         page.select_option("#which", mistake)

@@ -95,13 +95,14 @@ def parsed(source: str | bytes) -> ast.Module | None:
             return None
 
 
-def _statements(source: str | bytes) -> list[str] | None:
+def _statements(source: str | bytes) -> str | None:
     if not (tree := parsed(source)):
         return None
     try:
-        return list(map(ast.dump, tree.body[1:] if ast.get_docstring(tree) else tree.body))
-    except RecursionError:
+        code = ast.unparse(ast.Module(tree.body[1:] if ast.get_docstring(tree) else tree.body, []))
+    except (RecursionError, ValueError):
         return None
+    return re.sub(r"(?m)^( +)(\w+) = (.*)\n\1return \2$", r"\1return \3", code)  # as in version 0.1
 
 
 def starter_code(exercise: Exercise) -> str:

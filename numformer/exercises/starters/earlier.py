@@ -24,7 +24,6 @@ _EDITS = {
 def earlier_starters(name: str, code: str) -> list[str]:
     """Those of the exercise whose starter is now `code`."""
     code = re.sub(r"Linear\((.*), bias=bias", r"linear(\1", code)
-    code = re.sub(r"return (self.projection.backward.*)", r"d_x = \1; return d_x", code)
     for now, then in _EDITS.items():
         code = code.replace(now, then)
     return [code, *_FIRST_STARTERS.get(name, ())]

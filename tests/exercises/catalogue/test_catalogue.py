@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from numformer.exercises.catalogue import CATALOGUE
+from numformer.exercises.catalogue import CATALOGUE, right
 from numformer.exercises.catalogue.answers import ENTRIES
 from tests.gradcheck.seeds import SEEDS
 
@@ -41,6 +41,7 @@ def test_no_seed_gives_a_miss_or_a_wrong_diagnosis(seed):
 )
 def test_the_right_version_passes_on_the_same_inputs(entry):
     assert entry.check(layer_class=entry.component).passed
+    assert entry.check(layer_class=getattr(right, entry.layer_class.__name__[:-1] + "0")).passed
 
 
 @entries
