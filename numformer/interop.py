@@ -16,9 +16,15 @@ from numformer.model import Transformer
 from numformer.support.checks import check_shapes
 from numformer.weights.changes import other_parts
 
+__all__ = ["torch_state", "load_torch_state"]
+
 
 def torch_state(model: Transformer, gradients: bool = False) -> dict[str, Array]:
-    """Copies of the weights, or of their gradients, in PyTorch's names and layout."""
+    """Copies of the weights, or of their gradients, in PyTorch's names and layout.
+
+    The module in `benchmarks/torch_model.py` takes them as they are. A model with a Parameter that
+    has no place there is refused.
+    """
     return {name: np.concatenate(views) for name, views in _views(model, gradients).items()}
 
 

@@ -12,6 +12,7 @@ import warnings
 import pytest
 
 from tests.builders import DATA, ROOT, start_command
+from tutorials.tools import reference
 
 # Each part imports only from itself and the parts before it.
 ORDER = """
@@ -26,7 +27,7 @@ MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "numformer").rglob("*.py")
 }
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def imports_of(module):
@@ -95,11 +96,12 @@ def test_numpy_alone_is_enough_for_the_library_the_checker_and_the_exercises(tmp
         assert said in out, errors
 
 
-def test_the_api_pages_examples_run():
+def test_the_api_pages_example_runs_and_its_reference_is_that_of_the_docstrings():
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert all(f"`{name}" in page for name in names["nf"].__all__)
+    assert all(f"### `{name}`" in page for name in names["nf"].__all__)
+    assert page == reference.page(), "run: python -m tutorials.tools api"
 
 
 def test_the_page_on_language_models_runs():

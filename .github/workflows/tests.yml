@@ -23,3 +23,29 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python -m pip install -e ".[test]"
       - run: python -m pytest -q -n auto
+
+  lint:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install -e ".[test,hub,lint]"
+      - run: ruff check .
+      - run: ruff format --check .
+      - run: mypy
+
+  published:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install -e ".[test,hub,notebooks,torch]" "torch==2.13.0"
+      - run: python -m pytest -q -n 2 -m extras
+        env:
+          OPENBLAS_NUM_THREADS: "1"

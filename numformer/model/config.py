@@ -8,7 +8,11 @@ from numformer.support.checks import check_fractions, check_heads, check_sizes
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerConfig:
-    """The defaults are the base model of "Attention Is All You Need"."""
+    """The defaults are the base model of "Attention Is All You Need".
+
+    `norm` is "post" or "pre", and `positions` is "sinusoidal" or "learned". The source, in
+    `numformer/model/config.py`, has a comment on each of the less usual fields.
+    """
 
     source_vocab_size: int
     target_vocab_size: int

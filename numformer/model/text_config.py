@@ -11,6 +11,7 @@ class LanguageModelConfig:
     """The defaults are GPT-2's.
 
     Llama has positions="rotary", norm="rms", activation="gated_silu", no biases, and groups.
+    The source, in `numformer/model/text_config.py`, has the choices for each field.
     """
 
     vocab_size: int

@@ -6,7 +6,7 @@ import traceback
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tutorials.tools import diagrams, labels, site
+from tutorials.tools import diagrams, labels, reference, site
 from tutorials.tools.notebooks import write_notebook
 from tutorials.tools.pages import COURSE, PageError, chapters
 from tutorials.tools.rerun import rerun, run_with_seed
@@ -19,6 +19,7 @@ _COMMANDS = {
     "notebooks": "write the chapters as Jupyter notebooks",
 }
 _CHINESE = "copy code, formulas and pictures into the Chinese pages, and name what is stale there"
+_API = "write the reference in docs/api.md from the docstrings"
 _SITE = "build the website: the book, the explorer and the practice pages"
 
 
@@ -46,10 +47,14 @@ def main(arguments: list[str] | None = None) -> int:
             )
             command.add_argument("--chinese", action="store_true", help="of the Chinese edition")
     commands.add_parser("chinese", help=_CHINESE, description=_CHINESE)
+    commands.add_parser("api", help=_API, description=_API)
     _add_site(commands.add_parser("site", help=_SITE, description=_SITE))
     args = parser.parse_args(arguments)
     if args.command == "site":
         return _site(args)
+    if args.command == "api":
+        reference.PAGE.write_text(reference.page(), encoding="utf-8", newline="\n")
+        return 0
     if args.command == "chinese":
         return int(_keep_in_step(twins(), write=True, is_everything=True))
     by_number = {int(path.name[:2]): path for path in chapters()}

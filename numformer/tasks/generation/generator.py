@@ -32,6 +32,7 @@ class TextGenerator(TextModel):
 
     The model is any Layer that takes ids (B, T) to logits (B, T, V). It is given at most
     `context` tokens at once: by default `model.config.max_length`, or all if it has no such config.
+    The tokenizer is such as `numformer.text.RunningTextTokenizer.learn(texts, num_merges)` gives.
     """
 
     _kind = "language model"

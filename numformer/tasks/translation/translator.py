@@ -82,7 +82,11 @@ class Translator:
         ]
 
     def attention(self, sentence: str, beam_size: int = 5) -> AttentionMaps:
-        """Translate one sentence, and return every layer's attention weights for it."""
+        """Translate one sentence, and return every layer's attention weights for it.
+
+        The result has `.translation`, `.weights[kind]` and `.labels(kind)`, where the kind is
+        "encoder", "decoder" or "cross".
+        """
         source = self._encode(sentence)
         if source == [END_ID]:
             raise InputError("the sentence is blank, so there is no attention to show")

@@ -53,7 +53,11 @@ def read_pairs(
     encoding: str | None = None,
     **options: Any,
 ) -> list[tuple[str, str]]:
-    """The pairs that `read_corpus` finds, with a warning if any row that has text was left out."""
+    """The (source, target) pairs of a table, or of two aligned files.
+
+    The options are `separator` and `header`. "Data, runs and limits" has the formats. If a row that
+    has text was left out, there is a warning.
+    """
     read = read_corpus(path, target_path, columns, encoding=encoding, **options)
     if read.skipped.keys() - {"blank", _HEADER}:
         warn(f"rows of {path} were skipped: {read.describe_skipped()}", stacklevel=2)

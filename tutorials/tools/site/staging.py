@@ -23,6 +23,7 @@ def stage(folder: Path, wheel: str, edition: Edition) -> None:
     """Write each page, and a page for each source file that one links to."""
     docs = re.findall(r"\]\((docs/[\w-]+)\.md\)", (ROOT / "README.md").read_text(encoding="utf-8"))
     docs += sorted(f"docs/{page.stem}" for page in ROOT.glob("docs/*.md"))
+    docs += ["CHANGELOG", "CONTRIBUTING"]
     waiting = [*RENAMED, *(f"{name}.md" for name in docs)]
     waiting += [f"tutorials/{chapter.name}" for chapter in chapters()]
     shutil.copytree(COURSE / "images", folder / "tutorials" / "images")
