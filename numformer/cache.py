@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from copy import copy, deepcopy
 from functools import lru_cache
 from typing import Any
 
@@ -80,8 +81,13 @@ class Cache:
         hide = hide.repeat(len(ids) // len(hide), axis=0)  # a copy, with a row for each text
         if self._hide is not None and hide.shape[-1] == count:
             hide = np.concatenate([self._hide, hide], axis=-1)
+        is_padded = hide.any()
+        if is_padded and self.length and not hasattr(model, "padding_id"):
+            before, new = np.split(~hide, [self.length], axis=-1)  # True at the real tokens
+            if (before.any(axis=-1) & ~before[..., -1] & new.any(axis=-1)).any():
+                raise ValueError("a text cannot go on after its padding; pad prompts on the left")
         self._hide, self.length = hide, total
-        return hide if hide.any() else None
+        return hide if is_padded else None
 
     def read_source(self, encode: Callable[[Array], Array], ids: Array) -> tuple[Array, Array]:
         """A translator's memory, and its padding mask. They have a row for each source sentence.
@@ -95,6 +101,13 @@ class Cache:
         memory = _in_pieces(encode, ids)
         self.source = SourceCache(ids.copy(), memory[:, :0].copy())
         return memory, self.source.hide
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Cache:
+        """A copy goes on by itself, with the same model."""
+        memo |= {id(layer): layer for _, layer in [("", self._model), *self._unchecked]}
+        twin = copy(self)
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin
 
     def _check(self, model: Layer, rows: int) -> None:
         if self._model is None:

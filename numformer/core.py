@@ -114,8 +114,8 @@ class Layer:
             )
         if memory.is_too_new(stamp, self._is_loss):
             raise RuntimeError(
-                f"{_described(self)} ran forward again after the loss was computed, so its "
-                f"backward would give a wrong gradient. {_SEVERAL_PASSES}"
+                f"{_described(self)} ran forward again after the pass that the loss is about, so "
+                f"its backward would give a wrong gradient. {_SEVERAL_PASSES}"
             )
         self.__dict__.update(_remembered=None, _stamp=None)
         return values
@@ -207,9 +207,11 @@ def _search(
     prefix: str, held: object, found: list[Any], holders: list[Any], seen: set[int]
 ) -> None:
     for key, item in contents(held):
+        if type(item) in _HOLD_NOTHING:
+            continue
         if isinstance(item, (Layer, Parameter)):
             found.append((f"{prefix}{key}", item))
-        elif not (key in BOOKKEEPING or type(item) in _HOLD_NOTHING or id(item) in seen):
+        elif key not in BOOKKEEPING and id(item) not in seen:
             seen.add(id(item))
             if is_holder(item):  # last, so that what is also held directly has that name
                 holders.append((f"{prefix}{key}.", item))
@@ -244,10 +246,17 @@ def named_weights(root: Layer) -> list[tuple[str, Parameter]]:
     return [(name, part) for name, part in walk(root) if isinstance(part, Parameter)]
 
 
-def mark_forward(model: Layer, cache: object = None) -> None:
+def mark_forward(model: Layer, output: Array, cache: object = None) -> None:
     """At the end of a whole model's forward, so that its backward can notice a later one."""
     if memory.clock.assigned is None:
         vars(model)["_finished"] = -1 if cache is not None else memory.next_moment()
+        memory.note_output(output)
+
+
+def mark_loss(loss: Layer, logits: Array) -> None:
+    """At the end of a loss's forward, so that backward can notice logits of an earlier pass."""
+    if memory.clock.assigned is None and loss._stamp:
+        vars(loss)["_stamp"] = memory.backdated(loss._stamp, logits)
 
 
 def check_no_later_forward(model: Layer) -> None:

@@ -9,14 +9,18 @@ begins after any backward, and whenever a layer runs for the second time.
 import itertools
 import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+import numpy as np
 
 # The moment of a memory; its pass; and the first pass whose unused memory it has replaced.
 Stamp = tuple[int, int, int]
 next_moment = itertools.count(1).__next__
 _ABSENT = object()
+_pass_of: dict[int, int] = {}  # for the output of a whole model, by the id of its memory
 
 
 class _Clock(threading.local):
@@ -40,6 +44,23 @@ def new_stamp(replaced: Stamp | None) -> Stamp:
     return now, this_pass, replaced[2]
 
 
+def note_output(output: Any) -> None:
+    if isinstance(owner := _owner(output), np.ndarray):
+        if id(owner) not in _pass_of:
+            weakref.finalize(owner, _pass_of.pop, id(owner))
+        _pass_of[id(owner)] = clock.this_pass
+
+
+def backdated(stamp: Stamp, logits: Any) -> Stamp:
+    """A loss belongs to the pass that made its logits, even if another has run since."""
+    return stamp[0], _pass_of.get(id(_owner(logits))) or stamp[1], stamp[2]
+
+
+def _owner(array: Any) -> Any:
+    """The array of which this one is a view, or itself."""
+    return array if (base := getattr(array, "base", None)) is None else base
+
+
 def is_too_new(stamp: Stamp, of_a_loss: bool) -> bool:
     """For a memory that backward is about to use: has it replaced the one that the loss needs?"""
     _, own_pass, first_pass = stamp
@@ -54,8 +75,9 @@ def forward_only() -> Iterator[None]:
     """Inside this `with` block, forward passes remember nothing.
 
     They need less memory, and a backward that is still to come is not disturbed. What a layer's
-    forward assigns to its attributes is put back at the end of the block. A list or a dict that it
-    changes in place is not. Dropout stays as it is: call `eval()` to turn it off.
+    forward assigns to its attributes is put back at the end of the block. What it changes inside a
+    list, a dict or a helper object is not, so use `remember` for what backward needs. Dropout stays
+    as it is: call `eval()` to turn it off.
     """
     outer, assigned = clock.assigned, dict[tuple[int, str], tuple[Any, Any]]()
     clock.assigned = assigned

@@ -78,7 +78,7 @@ class Survey:
             self._forbid(path, layer, reason, "batches", "padding", "cache")
         elif mixes == "positions":
             if above == "features":
-                reason = "mixes positions, and its parent says that it does not"
+                reason = "mixes positions, but stands in a layer that treats each token alone"
                 self._forbid(path, layer, reason, "padding", "cache")
             if is_again:
                 self._forbid(path, layer, "stands in two places; see `nf.shared`", "cache")

@@ -6,9 +6,10 @@ may be the last batch, so it is never saved. A `LeftOut` takes its place, and ra
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from copy import copy
+from copy import copy, deepcopy
 from enum import Enum
 from functools import wraps
+from types import NoneType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -116,11 +117,11 @@ def _items(layer: Any) -> dict[str, Any]:
 
 
 def note_what_is_built(layer: Any) -> None:
-    """At the end of `__init__`: each number, and the shape of each array that is not empty."""
+    """After `__init__`: each number or None, and the shape of each array that is not empty."""
     vars(layer)["_built"] = {
         path: item.shape if isinstance(item, np.ndarray) else item
         for path, item in _items(layer).items()
-        if isinstance(item, _NUMBERS) or (isinstance(item, np.ndarray) and item.size)
+        if isinstance(item, (*_NUMBERS, NoneType)) or (isinstance(item, np.ndarray) and item.size)
     }
 
 
@@ -137,7 +138,7 @@ def as_saved(layer: Any, path: str, item: Any) -> Any:
     """The item at `path` in `layer` if it is state, and else a LeftOut."""
     if not isinstance(item, np.ndarray) or path.partition(".")[0] in layer.state_names:
         return item
-    if path not in layer._built:
+    if layer._built.get(path) is None:
         return LeftOut(f"{type(layer).__name__}.{path}")
     if (at_first := layer._built[path]) != item.shape or not isinstance(at_first, tuple):
         name = path.partition(".")[0]
@@ -155,74 +156,79 @@ def is_view_of(item: Any, weights: Mapping[int, Any]) -> bool:
 
 
 class StateDict(dict[str, Any]):
-    """Arrays by dotted path, which knows what was left out of it."""
+    """Arrays by dotted path. `grown` has the form of what forward made: lists, dicts, LeftOuts."""
 
-    left_out: Mapping[str, LeftOut] = {}
+    grown: Mapping[str, Any] = {}
 
 
 def state_dict(layers: list[tuple[str, Any]], weights: dict[str, Any]) -> StateDict:
     """Copies of the weights, of the arrays that are state, and of the numbers that have changed."""
-    state, left_out = StateDict({name: array.copy() for name, array in weights.items()}), {}
-    for name, layer, path, item in _state_items(layers, weights):
-        item = as_saved(layer, path, item)
-        is_named = path.partition(".")[0] in layer.state_names
-        if isinstance(item, LeftOut):
-            left_out[name] = item
-        elif isinstance(item, np.ndarray) or (
-            isinstance(item, _NUMBERS) and (is_named or layer._built.get(path, item) != item)
-        ):
-            state[name] = np.array(item)
-    state.left_out = left_out
+    state, grown = StateDict({name: array.copy() for name, array in weights.items()}), {}
+    for prefix, layer, held in _places(layers, {}):
+        items = _items_in(held, weights)
+        for path, item in items.items():
+            items[path] = item = as_saved(layer, path, item)
+            if isinstance(item, np.ndarray) or _is_a_number_to_keep(layer, path, item):
+                state[prefix + path] = np.array(item)
+        made = (item for path, item in items.items() if layer._built.get(path) is None)
+        if any(not isinstance(item, str | None) for item in made):
+            grown[prefix + held.path] = mapped(items.get, held.path, held.value)
+    state.grown = deepcopy(grown)
     return state
+
+
+def _is_a_number_to_keep(layer: Any, path: str, item: Any) -> bool:
+    """An attribute that forward alone makes, such as a batch's size, is only in `grown`."""
+    at_first = layer._built.get(path, None if "." in path else item)
+    is_named = path.partition(".")[0] in layer.state_names
+    return isinstance(item, _NUMBERS) and (is_named or at_first != item)
 
 
 def load_state_dict(
     layers: list[tuple[str, Any]], weights: dict[str, Any], state: Mapping[str, Any]
 ) -> None:
+    grown = getattr(state, "grown", {})
+    places = list(_places(layers, grown))
     shapes, new = {name: array.shape for name, array in weights.items()}, {}
-    for name, layer, path, item in _state_items(layers, weights):
-        at_first = layer._built.get(path)
-        if isinstance(at_first, tuple) and path.partition(".")[0] not in layer.state_names:
-            shapes[name] = at_first
-        if name in state:
-            array = np.array(state[name], item.dtype if isinstance(item, np.ndarray) else None)
-            new[name] = array if array.ndim or isinstance(item, np.ndarray) else array.item()
-        elif isinstance(at_first, _NUMBERS):
-            new[name] = at_first
+    for prefix, layer, held in places:
+        for path, item in _items_in(held, weights).items():
+            name, at_first = prefix + path, layer._built.get(path)
+            if isinstance(at_first, tuple) and path.partition(".")[0] not in layer.state_names:
+                shapes[name] = at_first
+            if name in state:
+                is_array = isinstance(item, np.ndarray)
+                array = np.array(state[name], item.dtype if is_array else None)
+                new[name] = array if array.ndim or is_array else array.item()
+            elif isinstance(at_first, _NUMBERS):
+                new[name] = at_first
     check_shapes({n: a for n, a in state.items() if n in shapes or n not in new}, shapes)
     for name, array in weights.items():
         array[...] = state[name]
-    new |= getattr(state, "left_out", {})
-    for prefix, layer in layers:
-        for held in _places(layer):
-            name = f"{prefix}.{held.path}".lstrip(".")
-            if any(f"{key}.".startswith(f"{name}.") for key in new):
-                held.put(mapped(new.get, name, held.value))
-    for name in new.keys() & getattr(state, "left_out", {}):  # where no forward has run yet
-        prefix, _, attribute = name.rpartition(".")
-        if prefix in (by_path := dict(layers)):
-            vars(by_path[prefix])[attribute] = new[name]
+    for prefix, _, held in places:
+        name = prefix + held.path
+        if name in grown or any(f"{k}.".startswith(f"{name}.") for k in new):
+            held.put(mapped(new.get, name, held.value))
 
 
-def _places(layer: Any) -> list[Held]:
-    """Ours have settings alone. A named attribute counts even before a forward has made it."""
-    if is_ours(type(layer)):
-        return []
-    unmade = [
-        Held(name, layer, name, None) for name in layer.state_names if name not in vars(layer)
-    ]
-    return unmade + [held for held in held_by(layer) if is_plain(held.value)]
+def _places(
+    layers: list[tuple[str, Any]], grown: Mapping[str, Any]
+) -> Iterator[tuple[str, Any, Held]]:
+    """Each place for state, with its layer and that layer's prefix. Ours have settings alone.
+
+    An attribute that `state_names` or `grown` names counts even before a forward has made it.
+    """
+    for path, layer in layers:
+        if not is_ours(type(layer)):
+            prefix = f"{path}." if path else ""
+            own = [name.removeprefix(prefix) for name in grown if name.startswith(prefix)]
+            names = {name for name in [*layer.state_names, *own] if name.isidentifier()}
+            unmade = [Held(name, layer, name, None) for name in sorted(names - {*vars(layer)})]
+            for held in unmade + [held for held in held_by(layer) if is_plain(held.value)]:
+                yield prefix, layer, held._replace(value=grown.get(prefix + held.path, held.value))
 
 
-def _state_items(
-    layers: list[tuple[str, Any]], weights: dict[str, Any]
-) -> Iterator[tuple[str, Any, str, Any]]:
-    """Each item with its path from the model, its layer, and its path from that."""
+def _items_in(held: Held, weights: dict[str, Any]) -> dict[str, Any]:
+    items: dict[str, Any] = {}
+    mapped(items.setdefault, held.path, held.value)
     by_id = {id(array): array for array in weights.values()}
-    for prefix, layer in layers:
-        items: dict[str, Any] = {}
-        for held in _places(layer):
-            mapped(items.setdefault, held.path, held.value)
-        for path, item in items.items():
-            if not is_view_of(item, by_id):
-                yield f"{prefix}.{path}".lstrip("."), layer, path, item
+    return {path: item for path, item in items.items() if not is_view_of(item, by_id)}

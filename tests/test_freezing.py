@@ -104,3 +104,14 @@ def test_a_state_dict_has_the_frozen_weights_and_the_running_averages():
     first.norm.train().forward(np.ones((2, 12)))
     second.load_state_dict(first.state_dict())
     assert_allclose(second.eval().forward(IDS), first.eval().forward(IDS), atol=0)
+
+
+def test_adapters_are_saved_with_whatever_else_was_unfrozen(tmp_path):
+    model, built = one_stack_model(), one_stack_model()
+    for each in (model, built):
+        add_lora(each, 2)
+    nf.unfreeze(model.norm)
+    model.norm.gain.value *= 2
+    nf.save(tmp_path / "adapters.npz", model, adapters_only=True)
+    nf.load(tmp_path / "adapters.npz", model=built)
+    assert_array_equal(built.forward(IDS), model.forward(IDS))

@@ -1,5 +1,6 @@
 """Declarations: they alone decide on the short cuts, and the checker tests them."""
 
+import copy
 import warnings
 
 import numpy as np
@@ -37,6 +38,16 @@ class Window(layers.ScaledDotProductAttention):
 class Unmasked(layers.ScaledDotProductAttention):
     def forward(self, query, key, value, *, hide=None):
         return super().forward(query, key, value)
+
+
+class Sink(layers.ScaledDotProductAttention):
+    """It favours the first key, which is padding if that is on the left."""
+
+    mixes, handles = "positions", ("padding",)
+
+    def forward(self, query, key, value, *, hide=None):
+        others = np.arange(key.shape[-2])[None] > 0
+        return super().forward(query, key, value, hide=others if hide is None else hide | others)
 
 
 class Noisy(layers.Dropout):
@@ -112,6 +123,26 @@ def test_an_attention_of_ones_own_uses_the_cache(family):
     assert_allclose(stepwise, model.forward(IDS), atol=1e-10)
 
 
+def test_a_copy_of_a_cache_goes_on_by_itself():
+    model, cache = one_stack_model(), nf.Cache()
+    model.forward(IDS[:, :4], cache=cache)
+    model.forward(IDS[::-1, 4:], cache=copy.deepcopy(cache))
+    assert_allclose(model.forward(IDS[:, 4:], cache=cache), model.forward(IDS)[:, 4:], atol=1e-10)
+
+
+def test_a_prompt_that_was_padded_on_the_right_cannot_go_on():
+    model, cache = one_stack_model(), nf.Cache()
+    model.forward(IDS, hide=np.arange(7) >= np.array([[7], [4]]), cache=cache)
+    with pytest.raises(ValueError, match="on the left"):
+        model.forward(IDS[:, :1], cache=cache)
+
+
+def window_everywhere():
+    model = small_model(vocab_size=14, num_encoder_layers=1, num_decoder_layers=1)
+    nf.swap_layers(model, layers.ScaledDotProductAttention, Window)
+    return model
+
+
 def misaligned():
     window = Window()
     window.is_aligned = False
@@ -129,6 +160,8 @@ def misaligned():
         (declared(RunningMean, "positions", "cache")(), [X], "one token at a time"),
         (declared(RunningMean, "positions", "padding")(), [X], "a hidden position"),
         (declared(Unmasked, "positions", "padding")(), [X, X, X], "a hidden position"),
+        (Sink(), [X, X, X], "a hidden position on the left"),
+        (window_everywhere(), [IDS + 1, IDS[:, :4] + 1], "used as cross-attention"),
         (misaligned(), [X, X, X], "one token at a time"),
         (Chain(Tanh(), declared(RunningMean, "features")()), [X], "RunningMean declares"),
         (declared(Chain, "features")(RunningMean()), [X], "Chain declares"),

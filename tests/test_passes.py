@@ -1,5 +1,7 @@
 """Several passes through one model: forward_only, shared, extra_loss, and stale memory."""
 
+import random
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -41,10 +43,28 @@ def test_a_pass_that_is_forward_only_or_on_a_twin_disturbs_nothing(when):
     assert_array_equal(gradient(model, **{when: others}), gradient(language_model()))
 
 
-def test_a_second_forward_after_the_loss_is_refused_by_name():
+@pytest.mark.parametrize("when", ["before_loss", "after_loss"])
+def test_a_second_forward_is_refused_by_name(when):
     model = language_model()
     with pytest.raises(RuntimeError, match="OutputProjection at `output`.*forward_only"):
-        gradient(model, after_loss=lambda: model.forward(IDS[1, :, :-1]))
+        gradient(model, **{when: lambda: model.forward(IDS[1, :, :-1])})
+
+
+def test_a_forward_that_is_run_again_for_backward_is_ordinary():
+    model, criterion = language_model(), nf.CrossEntropy()
+    with nf.forward_only():
+        logits = model.forward(IDS[0, :, :-1])
+    criterion.forward(logits, IDS[0, :, 1:])
+    model.forward(IDS[0, :, :-1])
+    model.backward(criterion.backward())
+    assert_array_equal(gradients_of(model), gradient(language_model()))
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_a_twin_does_not_repeat_the_layers_random_numbers(make):
+    layer = Tanh()
+    layer.rng = make(0)
+    assert nf.shared(layer).rng.random() != layer.rng.random()
 
 
 @pytest.mark.parametrize("when", ["before_loss", "after_loss"])

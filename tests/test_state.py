@@ -30,6 +30,21 @@ class Declared(Lazy):
     state_names = ("mean",)
 
 
+class Growing(nf.Layer):
+    """Its state is in containers that begin empty, and in a number that forward makes."""
+
+    state_names = ("means",)
+
+    def __init__(self):
+        self.means, self.recent = {}, []
+
+    def forward(self, x):
+        if self.training:
+            self.means["x"], self.spread = x.mean(axis=0), float(x.std())
+            self.recent.append(float(x.min()))
+        return (x - self.means["x"] - sum(self.recent)) / self.spread
+
+
 @pytest.fixture(params=["a file", "a state_dict"])
 def copy_into(request, tmp_path):
     def copy_into(built, layer):
@@ -45,7 +60,7 @@ def copy_into(request, tmp_path):
     return copy_into
 
 
-@pytest.mark.parametrize("make", [Declared, lambda: Centre(2)])
+@pytest.mark.parametrize("make", [Declared, Growing, lambda: Centre(2)])
 def test_state_comes_back_without_the_batch(make, copy_into):
     layer = make()
     layer.forward(X)
@@ -81,6 +96,12 @@ def test_a_language_model_of_ones_own_writes_and_is_saved_with_its_tokenizer(tmp
     nf.save(tmp_path / "bare.npz", generator.model)
     with pytest.raises(AttributeError, match="nf.TextGenerator"):
         nf.load(tmp_path / "bare.npz", model=bigrams(1)).generate("the")
+
+
+def test_a_language_model_that_treats_each_token_alone_needs_no_mask_or_cache():
+    generator = nf.TextGenerator(nf.layers.Embedding(*[len(TOKENIZER)] * 2, rng=0), TOKENIZER)
+    alone = [generator.generate(text, 5, temperature=0, cache=False) for text in ("the", "a cat")]
+    assert generator.generate(["the", "a cat"], 5, temperature=0) == alone
 
 
 def test_a_format_4_file_still_opens():

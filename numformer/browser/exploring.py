@@ -78,6 +78,7 @@ def steps(source: str, target: str, word: int, count: int) -> list[dict[str, Any
 @cache
 def _translator() -> Translator:
     translator: Translator = load()
+    translator.model.eval()  # the walk is with dropout off
     return translator
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from numformer.cache import Cache, given
 from numformer.core import Array, Layer
 from numformer.memory import forward_only
-from numformer.mixing import Shortcut, Survey
+from numformer.mixing import Shortcut, Survey, mixes_of
 from numformer.recording import is_recorded
 from numformer.swap import in_eval_mode, shared
 
@@ -28,6 +28,8 @@ class Predictor:
         return not self.is_recorded and self._survey.allows(shortcut)
 
     def forward(self, *inputs: Any, **options: Any) -> Array:
+        if mixes_of(self.model) == "features":  # each token stands alone: no mask, and no cache
+            options = {}
         with in_eval_mode(self.model) if self.is_recorded else forward_only():
             return self.model.forward(*inputs, **given(**options))
 

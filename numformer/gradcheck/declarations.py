@@ -36,7 +36,7 @@ def false_declarations(replay: Replay, rng: np.random.Generator) -> list[str]:
     for path in reversed([path for path in tested if path in calls]):  # children first
         call = calls[path]
         if not any(wrong.startswith(f"{path}.".lstrip(".")) for wrong in found):
-            trial = _Trial(Replay(call.layer, call.inputs, call.options), rng)
+            trial = _Trial(Replay(call.layer, call.inputs, call.options), rng, is_inside=bool(path))
             if fault := trial.first_fault():
                 found[path] = f"{type(call.layer).__name__} declares {fault}"
     return list(dict.fromkeys(found.values()))
@@ -54,8 +54,8 @@ def _is_tested(path: str, layer: Layer) -> bool:
 class _Trial:
     """Runs one layer's forward on changed inputs. The first input says what a token is."""
 
-    def __init__(self, replay: Replay, rng: np.random.Generator) -> None:
-        self.replay, self.layer, self.rng = replay, replay.layer, rng
+    def __init__(self, replay: Replay, rng: np.random.Generator, is_inside: bool) -> None:
+        self.replay, self.layer, self.rng, self.is_inside = replay, replay.layer, rng, is_inside
         self.inputs, self.options = replay.current_inputs()
         self.mixes, parameters = mixes_of(self.layer), parameters_of(self.layer.forward)
         hands_on = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
@@ -135,16 +135,32 @@ class _Trial:
         return change(item) if fits and not is_shared else item
 
     def _padding(self) -> Iterator[str]:
-        if "padding" not in self.layer.handles or not self._is_a_sequence():
+        """One hidden position is added. In cross-attention, only the keys and values get it."""
+        is_cross = self.is_inside and len(self.inputs) == 3 and not self._is_a_sequence()
+        if "padding" not in self.layer.handles or not (is_cross or self._is_a_sequence()):
             return
-        length = self.x.shape[-2]
-        for hidden in (0, length - 1):
-            is_hidden = np.arange(length) == hidden
-            options = self.options | ({"hide": is_hidden[None]} if "hide" in self.takes else {})
-            changed = [np.where(is_hidden[:, None], self._noisy(x), x) for x in self.inputs]
-            one, other = (self._run(x, options)[..., ~is_hidden, :] for x in (self.inputs, changed))
-            if not _agree(one, other):
-                yield '"padding" in `handles`, but a hidden position changes the output of others.'
+        length = self.inputs[-1].shape[-2]
+
+        def run(inputs: Any, hide: Array) -> Array:
+            return self._run(
+                inputs, self.options | ({"hide": hide} if "hide" in self.takes else {})
+            )
+
+        unpadded = run(self.inputs, np.zeros((1, length), bool))
+        for place in [length] if is_cross or "start" in self.takes else [length, 0]:
+            longer = self.inputs[1:] if is_cross else self.inputs
+            padded = [np.insert(x, [place], self._noisy(x[..., :1, :]), -2) for x in longer]
+            hide = np.arange(length + 1)[None] == place
+            if is_cross:
+                out = run([self.inputs[0], *padded], hide)
+            else:
+                out = np.delete(run(padded, hide), place, axis=-2)
+            if not _agree(unpadded, out):
+                yield (
+                    f'"padding" in `handles`, but a hidden position on the '
+                    f"{'right' if place else 'left'} changes the output of others"
+                    f"{', where it is used as cross-attention' if is_cross else ''}."
+                )
 
     def _cache(self) -> Iterator[str]:
         is_model = len(self.inputs) == 1 and self.x.ndim == self.axes == 2  # from ids to logits

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from numformer.core import Array, Layer
+from numformer.core import Array, Layer, mark_loss
 from numformer.layers.sums import as_rows, row_max, row_mean, row_sum
 from numformer.support.checks import check_fractions, check_ignore_id, check_targets, check_upstream
 
@@ -40,6 +40,7 @@ class CrossEntropy(Layer):
         exps = np.exp(shifted, out=shifted)
         total = np.maximum(row_sum(exps), 1)  # (N, 1)
         self.remember(exps, total, targets, share, logits.shape)
+        mark_loss(self, logits)
         return float(np.sum(share * np.where(real, np.log(total) - wanted_score, 0)))
 
     def backward(self, d_loss: float = 1.0) -> Array:

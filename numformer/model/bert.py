@@ -88,7 +88,7 @@ class Bert(Layer):
         x = self.dropout.forward(self.norm.forward(x))
         for block in self.blocks:
             x = block.forward(x, hide=hide)
-        mark_forward(self)
+        mark_forward(self, x)
         return x
 
     def backward(self, d_x: Array) -> None:
@@ -124,7 +124,7 @@ class MaskedModel(Layer):
     def forward(self, ids: Array, **options: Array | None) -> Array:
         x = self.transform.forward(self.bert.forward(ids, **options))  # (B, T, D)
         logits = self.output.forward(self.norm.forward(self.activation.forward(x)))  # (B, T, V)
-        mark_forward(self)
+        mark_forward(self, logits)
         return logits
 
     def backward(self, d_logits: Array) -> None:
@@ -157,7 +157,7 @@ class Classifier(Layer):
         self.remember(first, x.shape)
         pooled = self.tanh.forward(self.pool.forward(x[first]))  # (B, D)
         logits = self.classes.forward(self.dropout.forward(pooled))  # (B, C)
-        mark_forward(self)
+        mark_forward(self, logits)
         return logits
 
     def backward(self, d_logits: Array) -> None:

@@ -95,7 +95,7 @@ class LanguageModel(Layer):
             x = block.forward(x, hide=hide, **given(cache=cache))
         x = self.norm.forward(x)
         logits = self.output.forward(wanted(x, cache))  # (B, T, V)
-        mark_forward(self, cache)
+        mark_forward(self, logits, cache)
         return logits
 
     def backward(self, d_logits: Array) -> None:

@@ -52,7 +52,7 @@ class Transformer(Layer):
             memory, hide_source = cache.read_source(self.encode, source_ids)
         decoded = self.decode(ids, memory, hide_source, **given(cache=cache))  # (B, T, D)
         logits = self.output.forward(wanted(decoded, cache))  # (B, T, V)
-        mark_forward(self, cache)
+        mark_forward(self, logits, cache)
         return logits
 
     def encode(self, source_ids: Array) -> Array:

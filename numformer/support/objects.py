@@ -2,6 +2,7 @@
 
 import copy
 import operator
+import random
 import sys
 import types
 from collections import UserDict, UserList, deque
@@ -20,6 +21,7 @@ StandIn = Callable[[Any], Iterable[tuple[Any, Any]]]  # is shown each thing that
 SEQUENCES = (list, tuple, deque)
 _ATOMS = {bool, int, float, str, NoneType}
 _CONTAINERS = (dict, *SEQUENCES)
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _COPYABLE = (np.ndarray, np.random.Generator)
 # Attributes that the library keeps on any layer, and that are no part of it.
 _OF_A_PASS = frozenset({"_remembered", "_output_shape", "_stamp", "_finished"})
@@ -139,7 +141,7 @@ class _Copier:
         copies = self.copies
         if type(held) in _ATOMS or id(held) in copies:
             return copies.get(id(held), held)
-        if self.is_twin and (isinstance(held, np.random.Generator) or _is_config(held)):
+        if self.is_twin and (isinstance(held, GENERATORS) or _is_config(held)):
             return held
         if is_ours(type(held)) and is_holder(held):  # these have nothing but plain attributes
             twin = copies[id(held)] = object.__new__(type(held))

@@ -1,6 +1,7 @@
 """One model's weights as the base of another: to be tuned, or to stay frozen under adapters."""
 
 import hashlib
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -40,10 +41,10 @@ def adopt_frozen(model: Layer, base: Any) -> None:
             weight.value = array.astype(np.float32, copy=False)
 
 
-def frozen_hash(model: Layer) -> str:
+def frozen_hash(model: Layer, names: Container[str]) -> str:
     digest = hashlib.sha256()
-    for _, weight in named_weights(model):
-        if weight.frozen:
+    for name, weight in named_weights(model):
+        if name in names:
             digest.update(np.ascontiguousarray(weight.value, np.float32).data)
     return digest.hexdigest()[:16]
 

@@ -22,7 +22,14 @@ from numformer.mixing import is_built_in
 from numformer.model.kinds import kind_of
 from numformer.state import LeftOut, as_saved, is_plain, is_view_of, mapped, refilled
 from numformer.support.errors import InputError
-from numformer.support.objects import BOOKKEEPING, SEQUENCES, contents, is_holder, reachable
+from numformer.support.objects import (
+    BOOKKEEPING,
+    GENERATORS,
+    SEQUENCES,
+    contents,
+    is_holder,
+    reachable,
+)
 from numformer.weights.blank import blank
 from numformer.weights.old_names import renamed
 
@@ -142,7 +149,7 @@ class _Inventory:
                     self._add(below, item)
         elif callable(held):
             self.parts[path] = f"the function {_name_of(held)}"
-        elif not (isinstance(held, np.random.Generator) or kind.__module__.startswith("numformer")):
+        elif not (isinstance(held, GENERATORS) or kind.__module__.startswith("numformer")):
             self.unsaveable[path] = kind.__name__
 
     def saved_form(self, path: str) -> Any:

@@ -150,7 +150,8 @@ def _base_entry(name: str, file: Path, model: Layer) -> dict[str, Any]:
     paths = [name] if os.path.isabs(name) else []
     with suppress(ValueError):  # on Windows, no path leads from one drive to another
         paths += [os.path.relpath(name, file.resolve().parent) for name in paths]
-    return {"name": name, "paths": paths[::-1], "hash": frozen_hash(model)}
+    frozen = {path for path, weight in named_weights(model) if weight.frozen}
+    return {"name": name, "paths": paths[::-1], "hash": frozen_hash(model, frozen)}
 
 
 def _find_base(entry: dict[str, Any], file: Path, needed: bool) -> str:
@@ -192,14 +193,14 @@ def read(
         weights = renamed(weights, model) if is_old else weights
         assign_state = restore(model, changes, is_old) if changes else None
         base_hash = header["base"]["hash"] if header.get("base") else None
-        if base_hash and frozen_hash(model) != base_hash:
+        held = dict(named_weights(model))
+        of_base = held.keys() - weights.keys() if base_hash else set()
+        if base_hash and frozen_hash(model, of_base) != base_hash:
             where = base or "this model"
             raise InputError(f"its adapters were trained on other weights than {where} has now")
         run_bytes = 16 * sum(array.size for array in weights.values()) + MAX_HISTORY_BYTES
         run_arrays = read_arrays(archive, "run/", run_bytes) if with_run else {}
-        _load_weights(
-            dict(model.named_parameters() if base_hash else named_weights(model)), weights
-        )
+        _load_weights({name: held[name] for name in held if name not in of_base}, weights)
         if assign_state:
             assign_state()
         return Saved(

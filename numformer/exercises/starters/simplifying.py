@@ -11,7 +11,7 @@ _KEPT_BRANCHES = (
 _DROPPED = (
     rf"^( +)if (?:cache is not None|isinstance\(start, np).*\n{_BODY}",
     r"^(    (mixes|handles|runs_once|padding_id) = .*\n)+\n",
-    r"^ +(mark_forward\(|hide: Array \| None$|self\.is_rotary = ).*\n",
+    r"^ +(mark_(forward|loss)\(|hide: Array \| None$|self\.is_rotary = ).*\n",
     r"^ +(where = \{\}|start = None if cache ).*\n",
     r",\s+(\*, )?(cache: Cache|start: int) \| None = None",
     r", \*\*(where|given\(\w+=\w+\))",
