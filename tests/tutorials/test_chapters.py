@@ -1,6 +1,8 @@
 """The committed course is what its code produces today."""
 
+import ast
 import re
+from importlib import import_module
 
 import pytest
 
@@ -29,6 +31,18 @@ EXERCISES = {
     15: "gelu grouped_query",
     17: "lora",
 }
+PUBLIC_MODULES = [
+    "numformer",
+    "numformer.decoding",
+    "numformer.exercises.catalogue",
+    "numformer.explorer",
+    "numformer.interop",
+    "numformer.layers",
+    "numformer.model",
+    "numformer.optim",
+    "numformer.plots",
+    "numformer.text",
+]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 every_chapter = pytest.mark.parametrize("page", chapters(), ids=lambda page: page.stem)
 
@@ -46,6 +60,23 @@ def links(page):
     return re.findall(r"\]\((?!https?:)([^)#]+)", github_math.INLINE.sub("", prose))
 
 
+def private_names(code):
+    """What `code` imports from numformer, or takes from one of its modules, that is not public."""
+    nodes, imported = list(ast.walk(ast.parse(code))), []
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            imported += [(name.asname or name.name, name.name) for name in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            imported += [(n.asname or n.name, f"{node.module}.{n.name}") for n in node.names]
+    modules = {alias: name for alias, name in imported if name in PUBLIC_MODULES}
+    used = {name for _, name in imported if name.partition(".")[0] == "numformer"}
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and (module := modules.get(ast.unparse(node.value))):
+            used.add(f"{module}.{node.attr}")
+    public = {f"{m}.{name}" for m in PUBLIC_MODULES for name in import_module(m).__all__}
+    return sorted(used - public - set(PUBLIC_MODULES))
+
+
 def assert_fresh(stale):
     assert not stale, "\n".join([*stale, "To mend this: python -m tutorials.tools refresh"])
 
@@ -57,6 +88,7 @@ def assert_fresh(stale):
         for p in chapters()
     ],
 )
+@pytest.mark.filterwarnings("error:the model takes the plain way")
 def test_chapter_runs_and_shows_what_it_prints(page):
     assert_fresh(rerun(page, optional=False))
 
@@ -82,6 +114,30 @@ def test_excerpts_are_the_source(page):
     for block in blocks(page):
         if "source" in block.flags:
             assert block.body == excerpt(block.flags["source"])
+
+
+@every_chapter
+def test_chapter_uses_only_public_names(page):
+    assert private_names("".join(block.body for block in blocks(page) if block.runs)) == []
+
+
+@pytest.mark.parametrize(
+    ("code", "found"),
+    [
+        ("from numformer import Linear, plots\nplots.mask", []),
+        ("from numformer.text.padding import pad", ["numformer.text.padding.pad"]),
+        ("from numformer.layers import sums", ["numformer.layers.sums"]),
+        ("import numformer.core", ["numformer.core"]),
+        ("import numformer as nf\nnf.core.walk", ["numformer.core"]),
+    ],
+)
+def test_a_private_name_is_noticed(code, found):
+    assert private_names(code) == found
+
+
+@every_chapter
+def test_excerpts_quote_the_classes_that_really_run(page):
+    assert "source=numformer.exercises" not in read(page)
 
 
 @every_chapter
