@@ -43,7 +43,9 @@ class Cache:
 
         Returns each with the rows of all K tokens, (B, ..., K, d).
         """
-        start, kept = self._kept.get(id(layer), (0, [array[..., :0, :] for array in new]))
+        if id(layer) not in self._kept:
+            self._kept[id(layer)] = 0, [array[..., :0, :] for array in new]  # no rows yet
+        start, kept = self._kept[id(layer)]
         end = start + new[0].shape[-2]
         if end > kept[0].shape[-2]:
             kept = [_with_room(array, end) for array in kept]

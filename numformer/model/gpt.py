@@ -80,7 +80,8 @@ class LanguageModel(Layer):
     def forward(
         self, ids: Array, *, hide: Array | None = None, cache: Cache | None = None
     ) -> Array:
-        ids, earlier = np.asarray(ids), 0 if cache is None else cache.length
+        ids = np.asarray(ids)
+        earlier = 0 if cache is None else cache.length  # how many tokens came before these
         check_texts(ids, self.config.max_length, earlier)
         padding = hidden_keys(hide, ids, earlier)
         if cache is not None:

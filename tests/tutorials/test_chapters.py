@@ -8,6 +8,7 @@ import pytest
 
 from numformer.exercises.syllabus import NAMES, exercise_named
 from tutorials.tools import diagrams, github_math
+from tutorials.tools import reference
 from tutorials.tools.excerpts import excerpt
 from tutorials.tools.notebooks import FOLD, TRY_FIRST
 from tutorials.tools.pages import COURSE, Block, chapters, parse
@@ -31,18 +32,7 @@ EXERCISES = {
     15: "gelu grouped_query",
     17: "lora",
 }
-PUBLIC_MODULES = [
-    "numformer",
-    "numformer.decoding",
-    "numformer.exercises.catalogue",
-    "numformer.explorer",
-    "numformer.interop",
-    "numformer.layers",
-    "numformer.model",
-    "numformer.optim",
-    "numformer.plots",
-    "numformer.text",
-]
+PUBLIC_MODULES = [*reference.PUBLIC, "numformer.exercises.catalogue"]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 every_chapter = pytest.mark.parametrize("page", chapters(), ids=lambda page: page.stem)
 

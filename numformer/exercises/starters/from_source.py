@@ -72,7 +72,7 @@ def _gather(targets: Mapping[str, Any], blank: bool) -> _Pieces:
             pieces.imports.add(f"import {value.__name__}{alias}")
         elif not callable(value):
             pieces.constants.append(f"{name} = {value!r}")
-        elif value.__module__.startswith("numformer."):
+        elif value.__module__.startswith("numformer.") and value.__module__ != "numformer.swap":
             pieces.helpers.append(cut(value, name, blank=False))
         else:
             pieces.imports.add(f"from {value.__module__} import {name}")
