@@ -7,8 +7,7 @@ from importlib import import_module
 import pytest
 
 from numformer.exercises.syllabus import NAMES, exercise_named
-from tutorials.tools import diagrams, github_math
-from tutorials.tools import reference
+from tutorials.tools import diagrams, github_math, reference
 from tutorials.tools.excerpts import excerpt
 from tutorials.tools.notebooks import FOLD, TRY_FIRST
 from tutorials.tools.pages import COURSE, Block, chapters, parse
