@@ -186,7 +186,9 @@ def test_training_runs_the_students_code_and_none_of_the_librarys_maths(work, ru
 
     own.save(tmp_path / "mine.npz")
     saved = nf.load(tmp_path / "mine.npz").model.state_dict()
-    assert all((saved[name] == value).all() for name, value in own.model.state_dict().items())
+    trained = dict(own.model.named_parameters())
+    assert saved.keys() == trained.keys()
+    assert all((saved[name] == trained[name].value).all() for name in saved)
 
 
 def test_the_library_fills_in_for_what_has_not_passed(work, runner):

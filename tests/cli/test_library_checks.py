@@ -28,4 +28,5 @@ def test_a_broken_component_is_caught(monkeypatch):
 def test_each_component_passes_on_inputs_that_hide_nothing(name):
     report = COMPONENTS[name](Bench()).check()
     assert report.passed, str(report)
-    assert report.notes == ()
+    frozen = "Frozen weights have no gradient to check: `frozen.weight` and `frozen.bias`."
+    assert report.notes == ((frozen,) if name == "lora" else ())
