@@ -15,7 +15,6 @@ Result = TypeVar("Result")
 _MIN_ELEMENTS_PER_THREAD = 16_384
 _chosen: list[int] = []
 _LIMITING = threading.Lock()
-_limits: list[Any] = []  # one entry for each caller that needs the limit
 
 
 def core_count() -> int:
@@ -72,16 +71,12 @@ def for_each_sized(function: Callable[[Item], None], sizes: Mapping[Item, int]) 
 
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
-    """The limit holds for the whole process, so the first caller sets it and the last lifts it."""
-    with _LIMITING:
-        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
-    try:
+    """The limit holds for the whole process, and only the thread that set it can lift it."""
+    with ExitStack() as undo:
+        if _LIMITING.acquire(blocking=False):  # or another caller has set it already
+            undo.callback(_LIMITING.release)
+            undo.enter_context(_blas().limit(limits=1))
         yield
-    finally:
-        with _LIMITING:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
 
 
 @cache
