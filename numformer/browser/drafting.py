@@ -4,15 +4,22 @@ import ast
 import re
 from collections.abc import Iterator
 
+from numformer.gradcheck.replay import names
 from numformer.support.errors import InputError
 
-HEADING = '"""A draft: each input is a guess. Keep the sizes unequal, or a mistake may hide."""'
+HEADING = '"""A draft: each input is a guess. Correct them, and then delete this line."""'
+BLANK = "...,  # fill this in"
 _FORWARD = "forward|fwd|fprop"
-_BACKWARD = "(backward|backprop|bwd|bprop|gradient|grad|derivative|deriv|prime)s?"
-_MATRIX = re.compile(r"(?i)(w|weights?|theta)_?\d*")
-_VECTOR = re.compile(r"(?i)(b|bias|beta|g|gamma|gain)_?\d*")
-_IDS = re.compile(r"(?i)\w*(ids|idx|indices|tokens|labels)")
-_ROWS, _WIDTH, _OUT = 3, 5, 2
+_BACKWARD = "(backward|backprop|back|bwd|bprop|gradient|grad|derivative|deriv|prime)s?"
+_ROWS, _WIDTH, _OUT = 3, 5, 4
+# What to give a parameter, by the first pattern that its whole name fits.
+_SETTINGS = {
+    r"p|\w*(rate|ratio|prob|drop\w*|slope)|lr|alpha|reg|lam\w*|momentum|temperature|tau": "0.3",
+    r"eps(ilon)?": "1e-5",
+    r"(\w+_)?(in|input)s?(_\w+)?|nin|d|dim|d_model|(n|num)_features|size|width": str(_WIDTH),
+    r"(\w+_)?(out|output|hidden|neuron|unit|classe)s?(_\w+)?|nout|d_ff": str(_OUT),
+}
+Functions = dict[str, ast.FunctionDef]
 
 
 def draft(tree: ast.Module) -> str:
@@ -20,24 +27,39 @@ def draft(tree: ast.Module) -> str:
     tops = (node for top in tree.body if isinstance(top, ast.Assign) for node in ast.walk(top))
     known = {n.id for n in tops if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     functions, cases = _functions(tree.body), []
+    classes: dict[str, Functions] = {}
     for cls in (node for node in tree.body if isinstance(node, ast.ClassDef)):
-        methods = _functions(cls.body)
-        forward = [f for name, f in methods.items() if re.search(f"{_FORWARD}|__call__", name)]
-        if forward and any(re.search("back|bprop", name) for name in methods):
-            names = _required(methods["__init__"])[1:] if "__init__" in methods else []
-            sizes = ", ".join(f"{name}={_OUT if i else _WIDTH}" for i, name in enumerate(names))
-            cases.append([f"{cls.name}({sizes})", *_inputs(forward[0], 1, known)])
+        bases = [classes.get(ast.unparse(base), {}) for base in reversed(cls.bases)]
+        methods = {name: f for each in [*bases, _functions(cls.body)] for name, f in each.items()}
+        classes[cls.name] = methods
+        if forward := _written(methods, f"{_FORWARD}|__call__"):
+            given = _required(methods["__init__"])[1:] if "__init__" in methods else []
+            made = [f"    {name}={_setting(name) or _weight(name) or BLANK}" for name in given]
+            made = [f"{cls.name}(", *made, "),"] if made else [f"{cls.name}(),"]
+            cases += (
+                [[*made, *_inputs(forward, 1, known)]] if _written(methods, "back|bprop") else []
+            )
     for name, function in functions.items():
         twins = [other for other in functions if _is_gradient_of(name, other)]
-        cases += [[name, twin, *_inputs(function, 0, known)] for twin in twins[:1]]
+        cases += [[f"{name},", f"{twin},", *_inputs(function, 0, known)] for twin in twins]
     if not cases:  # then each may return a loss together with its gradients
-        cases = [[name, *_inputs(f, 0, known)] for name, f in functions.items() if _required(f)]
+        cases = [[f"{n},", *_inputs(f, 0, known)] for n, f in functions.items() if _required(f)]
     if not cases:
         raise InputError("there is no class with forward and backward here, and no function")
     lines = [HEADING, "import numpy as np", "", "rng = np.random.default_rng(0)"]
     for case in cases:
-        lines += ["yield (", *(f"    {item}," for item in case), ")"]
+        lines += ["yield (", *(f"    {item}" for item in case), ")"]
     return "def cases():\n" + "".join(f"    {line}".rstrip() + "\n" for line in lines)
+
+
+def _written(methods: Functions, pattern: str) -> ast.FunctionDef | None:
+    """The first method of such a name, unless it is a placeholder in a base class."""
+    for function in (function for name, function in methods.items() if re.search(pattern, name)):
+        last = function.body[-1]
+        is_text = isinstance(last, ast.Expr) and isinstance(last.value, ast.Constant)
+        if not (is_text or isinstance(last, ast.Pass | ast.Raise)):
+            return function
+    return None
 
 
 def _is_gradient_of(name: str, other: str) -> bool:
@@ -45,40 +67,75 @@ def _is_gradient_of(name: str, other: str) -> bool:
     return other != name and re.sub(f"(?i)^d_|^d(?={stem})|{_BACKWARD}|_", "", other) == stem
 
 
+def _setting(name: str) -> str | None:
+    return next((f"{v}," for p, v in _SETTINGS.items() if re.fullmatch(p, name, re.I)), None)
+
+
+def _weight(name: str, width: int = _OUT) -> str | None:
+    """The first matrix takes the input. A second one, or a recurrent one, takes its output."""
+    if re.fullmatch(r"(?i)(w|weights?|theta)_?([2-9]|h|hh|aa|hy|ya)|u", name):
+        return f"rng.normal(size={(_OUT, _OUT)}),"
+    if re.fullmatch(r"(?i)(w|weights?|theta)_?(1|x|xh|ax)?", name):
+        return f"rng.normal(size={(_WIDTH, _OUT)}),"
+    is_vector = re.fullmatch(r"(?i)(b|bias|beta|g|gamma|gain)_?[\dhy]?", name)
+    return f"rng.normal(size={width})," if is_vector else None
+
+
 def _inputs(function: ast.FunctionDef, skipped: int, known: set[str]) -> Iterator[str]:
     """An array of the code's own if it has that name; or else what the name and its use suggest."""
-    names = _required(function)[skipped:]
-    nodes = list(ast.walk(function))
+    given, nodes = _required(function)[skipped:], list(ast.walk(function))
     indices = [node.slice for node in nodes if isinstance(node, ast.Subscript)]
     indexing = {getattr(e, "id", "") for index in indices for e in getattr(index, "elts", [index])}
-    rooted = [
-        n
-        for n in nodes
-        if isinstance(n, ast.Call) and re.search(r"(log\d*|sqrt)$", ast.unparse(n.func))
-    ]
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    rooted = [call for call in calls if re.search(r"(log\d*|sqrt)$", ast.unparse(call.func))]
     positive = {getattr(argument, "id", "") for call in rooted for argument in call.args}
-    width = _OUT if any(map(_MATRIX.fullmatch, names)) else _WIDTH
-    for place, name in enumerate(names):
-        shape: object = (_ROWS, width if place and re.fullmatch("y|t|targets?", name) else _WIDTH)
-        shape = (
-            (_WIDTH, _OUT)
-            if _MATRIX.fullmatch(name)
-            else width
-            if _VECTOR.fullmatch(name)
-            else shape
+    width = _OUT if any(re.match("(?i)w|theta", name) for name in given) else _WIDTH
+    for place, name in enumerate(given):
+        is_later = place and (
+            names.is_y(name) or names.is_label(name) or "prev" in name or name == "h"
         )
+        draw = "uniform(0.1, 0.9, " if name in positive else "normal("
         if name in known:
-            yield name
-        elif name in indexing or _IDS.fullmatch(name):
-            yield "np.array([1, 0, 1])"
+            yield f"{name},"
+        elif name in indexing or re.fullmatch(r"(?i)\w*(ids|idx|indices|tokens|labels)", name):
+            yield "np.array([1, 0, 1]),"
         else:
-            yield f"rng.{'uniform(0.1, 0.9, ' if name in positive else 'normal('}size={shape})"
+            array = f"rng.{draw}size={(_ROWS, width if is_later else _WIDTH)}),"
+            yield (place and _setting(name)) or _weight(name, width) or array
 
 
 def _required(function: ast.FunctionDef) -> list[str]:
-    names = [each.arg for each in function.args.args]
-    return names[: len(names) - len(function.args.defaults)]
+    given = [each.arg for each in function.args.args]
+    return given[: len(given) - len(function.args.defaults)]
 
 
-def _functions(body: list[ast.stmt]) -> dict[str, ast.FunctionDef]:
+def _functions(body: list[ast.stmt]) -> Functions:
     return {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
+
+
+def left_out(tree: ast.Module) -> list[str]:
+    """The functions, classes and second backward methods that `cases()` never gets to."""
+    kinds = ast.FunctionDef | ast.ClassDef
+    defined = [node for node in tree.body if isinstance(node, kinds)]
+    latest: dict[str, ast.stmt] = {node.name: node for node in defined}
+    latest |= {t.id: n for n in tree.body for t in getattr(n, "targets", []) if type(t) is ast.Name}
+    reached, waiting = {"cases"}, [latest["cases"]]
+    while waiting:
+        words = {
+            getattr(n, k, None) for n in ast.walk(waiting.pop()) for k in ("id", "attr", "value")
+        }
+        new = {word for word in words if isinstance(word, str)} - reached
+        reached |= new
+        waiting += [latest[name] for name in new if name in latest]
+    found = []
+    for node in defined:
+        backwards = [name for name in _functions(node.body) if re.search("back|bprop", name)]
+        if latest[node.name] is not node:
+            found.append(f"the first {node.name}, in line {node.lineno}")
+        elif node.name not in reached:
+            found.append(node.name)
+        elif backwards[1:]:
+            found += [
+                f"{node.name}.{name}" for name in backwards if name not in {*reached, "backward"}
+            ]
+    return found

@@ -2,17 +2,20 @@
 
 import ast
 import builtins
+import re
 import tempfile
 import textwrap
 from pathlib import Path
 from typing import Any
 
-from numformer.browser.drafting import HEADING, draft
+from numformer.browser.drafting import BLANK, HEADING, draft, left_out
 from numformer.browser.running import Tell, apart
 from numformer.exercises.marking.grader import LARGEST_FILE
 from numformer.exercises.running.describing import Printed
 from numformer.exercises.running.student_file import stand_in_for
 from numformer.gradcheck.cases import check_file
+from numformer.gradcheck.replay.engines import SCALARS, TORCH
+from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
 from numformer.support.tracebacks import describe_in_layer
 
@@ -35,9 +38,12 @@ def check(code: str, tell: Tell) -> dict[str, Any]:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line = getattr(error, "lineno", None)
         raise InputError(f"line {line}: " * bool(line) + getattr(error, "msg", "")) from None
-    if not any(getattr(node, "name", "") == "cases" for node in tree.body):
+    has_cases = any(getattr(node, "name", "") == "cases" for node in tree.body)
+    if advice := _advice(code, tree, has_cases):
+        return {"reports": [], "problem": advice, "printed": "", "isDraft": False, "leftOut": []}
+    if not has_cases:
         return {"drafted": f"{code.rstrip()}\n\n\n{draft(tree)}"}
-    reports: list[tuple[bool, str]] = []
+    reports: list[dict[str, Any]] = []
     printed, problems = Printed(), []
     with tempfile.TemporaryDirectory() as place:
         path = Path(place, _FILE)
@@ -46,7 +52,7 @@ def check(code: str, tell: Tell) -> dict[str, Any]:
         def work() -> None:
             vars(builtins)["__import__"] = _importing  # until `apart` puts it back
             try:
-                reports.extend((each.passed, str(each)) for each in check_file(path))
+                reports.extend(_shown(each, HEADING in code) for each in check_file(path))
             except InputError as error:
                 problems.append(str(error))
             except BaseException as error:
@@ -60,11 +66,38 @@ def check(code: str, tell: Tell) -> dict[str, Any]:
         return text.replace(str(path), _FILE)
 
     return {
-        "reports": [{"passed": passed, "text": short(text)} for passed, text in reports],
+        "reports": [report | {"text": short(report["text"])} for report in reports],
         "problem": short("".join(problems)),
         "printed": printed.text,
         "isDraft": HEADING in code,
+        "leftOut": left_out(tree),
     }
+
+
+def _advice(code: str, tree: ast.Module, has_cases: bool) -> str | None:
+    """What the reader must write before anything can be checked."""
+    if BLANK in code:
+        return "Fill in each `...` in cases(), take out its comment, and check again."
+    if has_cases:
+        return None
+    if re.search(r"\btorch\.|from torch\b", code):
+        return f"PyTorch does not run in a browser, so install numformer for this.\n{TORCH}"
+    methods = [{getattr(f, "name", "") for f in getattr(node, "body", [])} for node in tree.body]
+    if any({"backward", "__add__"} <= each for each in methods):
+        lines = SCALARS.rpartition("\n")[0]
+        return f"{lines}\n  def cases():\n      yield loss_and_gradient, np.array([0.5, -1.3, 2.0])"
+    return None
+
+
+def _shown(report: Report, is_draft: bool) -> dict[str, Any]:
+    """Guessed inputs may not fit right code, and may miss the branch of a mistake."""
+    verdict, text = report.verdict, str(report)
+    if is_draft and (verdict == "failed" or report.passed and (report.unreached or report.notes)):
+        found = "agrees on guessed inputs, which may hide a mistake"
+        found = found if report.passed else "disagrees on guessed inputs, which may not fit"
+        rest = text.partition("\n")[2]
+        verdict, text = "incomplete", f"Gradient check of {report.name}: {found}\n{rest}"
+    return {"passed": verdict == "passed", "verdict": verdict, "text": text}
 
 
 def _importing(name: str, scope: Any = None, *rest: Any, **options: Any) -> Any:

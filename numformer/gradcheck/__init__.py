@@ -1,6 +1,6 @@
 """A gradient checker that says what the mistake is. docs/gradient-checks.md gives the method.
 
-To read the code, start at check.py. It calls on the three folders in this order:
+To read the code, start at check.py, and go on to verdict.py and retries.py. They call on:
 
     replay/    a float64 copy of the code under test: how to call it, and whose gradients it gives
     measure/   finite differences, each with its own error bar, against the hand-written gradient

@@ -6,6 +6,7 @@ from typing import Any
 
 from numformer.gradcheck.check import check, overrides
 from numformer.gradcheck.replay.calling import undecorated
+from numformer.gradcheck.replay.engines import recipe
 from numformer.gradcheck.replay.plan import Plan
 from numformer.gradcheck.report import Report
 from numformer.support.errors import InputError
@@ -22,12 +23,13 @@ def check_function(
     `function` returns beside it. Without the upstream gradient, it gives a plain derivative.
     Leave it out if `function` returns a loss together with its gradients.
 
-    Each option goes to the functions that have a place for it. `pairing` and `backward_gets`
-    are as in `check_gradients`.
+    Each option goes to the functions that have a place for it. `pairing`, `backward_gets`
+    and `output` are as in `check_gradients`.
     """
     if not callable(function) or isinstance(function, type):
         raise InputError(
-            "check_function needs two functions and then the inputs, as in "
+            recipe(function)
+            or "check_function needs two functions and then the inputs, as in "
             "check_function(np.sin, np.cos, x), or one that returns a loss and its gradients. "
             "For an object there is check_gradients."
         )

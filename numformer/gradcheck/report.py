@@ -8,7 +8,7 @@ import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Report:
     """What a gradient check found. Print it, or leave it as the last line of a notebook cell."""
 
     name: str
-    passed: bool
+    verdict: Literal["passed", "incomplete", "failed"]
     rows: tuple[Row, ...] = ()
     problems: tuple[str, ...] = ()  # failures that belong to no row, such as an exception
     location: str | None = None  # in a layer with children: a sentence on where the mistake is
@@ -41,6 +41,13 @@ class Report:
     repairs: tuple[str, ...] = ()  # edits of the user's lines with which the gradients are right
     unchecked: tuple[str, ...] = ()  # arrays that matter, or were returned, and have no row
     assumed: tuple[str, ...] = ()  # how backward was called, and which array is whose gradient
+    gaps: tuple[str, ...] = ()  # what was not compared, and how to complete or waive it
+    unreached: tuple[str, ...] = ()  # the expressions of forward of which a branch never ran
+
+    @property
+    def passed(self) -> bool:
+        """Every gradient that a reader would expect was compared, and is right."""
+        return self.verdict == "passed"
 
     @property
     def error(self) -> float:
@@ -111,7 +118,7 @@ def _as_html(report: Report) -> str:
         prose = re.sub("`([^`]+)`", r"<code>\1</code>", prose)
         return f"<p><b>{label}:</b> {prose}</p>" + (f"<pre>{code}</pre>" if code else "")
 
-    colour = "#2e8b57" if report.passed else "#d1453b"
+    colour = {"passed": "#2e8b57", "incomplete": "#b7791f", "failed": "#d1453b"}[report.verdict]
     parts = [f'<p style="color:{colour}"><b>{html.escape(_headline(report))}</b></p>']
     parts += [paragraph(*each) for each in _opening(report)]
     if report.rows:
@@ -126,7 +133,8 @@ def _as_html(report: Report) -> str:
 def _headline(report: Report) -> str:
     wrong, total = sum(not row.passed for row in report.rows), len(report.rows)
     count = f" ({wrong} of {total} gradient{'s' * (total != 1)} wrong)" if wrong else ""
-    return f"Gradient check of {report.name}: {'passed' if report.passed else 'FAILED'}{count}"
+    verdict = report.verdict if report.passed else report.verdict.upper()
+    return f"Gradient check of {report.name}: {verdict}{count}"
 
 
 def _header(report: Report) -> tuple[str, ...]:
@@ -161,6 +169,7 @@ def _paragraphs(report: Report) -> list[tuple[str, str]]:
         *(("Diagnosis", diagnosis.text) for diagnosis in report.diagnoses),
         *(("Repair", repair) for repair in report.repairs),
         *(("Finding", finding) for finding in report.findings),
+        *(("Incomplete", gap) for gap in report.gaps),
         *(("Note", note) for note in report.notes),
     ]
 

@@ -50,6 +50,11 @@ def contents(held: Any) -> Iterable[tuple[Any, Any]]:
     return enumerate(held) if isinstance(held, SEQUENCES) else ()
 
 
+def is_foreign(package: str) -> bool:
+    """Is it one whose objects are used as they are, and never looked into?"""
+    return package in ("numpy", "torch", *sys.stdlib_module_names) and package != "__main__"
+
+
 def is_holder(held: object) -> bool:
     """True for layers, Parameters and helper objects; false for modules, files, optimisers..."""
     return _is_holder(held.__class__)  # type: ignore[arg-type]
@@ -60,8 +65,7 @@ def _is_holder(cls: type) -> bool:
     modules = [base.__module__ for base in cls.__mro__]
     if any(module.startswith("numformer.") for module in modules):
         return "numformer.core" in modules
-    package = modules[0].partition(".")[0]
-    foreign = package == "numpy" or (package in sys.stdlib_module_names and package != "__main__")
+    foreign = is_foreign(modules[0].partition(".")[0])
     has_attributes = cls.__dictoffset__ != 0 or bool(_slots(cls))
     own = has_attributes and not foreign and not issubclass(cls, type | Enum)
     return own or cls in (SimpleNamespace, UserDict, UserList)

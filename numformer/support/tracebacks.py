@@ -43,8 +43,20 @@ def headline(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip()[:500]}"
 
 
+def is_the_checkers(error: BaseException) -> bool:
+    """Did it pass through no line of the code under test?"""
+    return all(
+        place.is_in(*_CHECKER, "numformer.support.", "copy.", "contextlib.", "functools.")
+        for place in places(error)
+    )
+
+
 def describe_in_layer(stage: str, error: BaseException) -> str:
     """The exception, with the user's last line or, if it passed through none, the library's."""
+    if is_the_checkers(error):
+        return (
+            f"The checker could not run this code. No line of yours raised this: {headline(error)}"
+        )
     outside = [place for place in places(error) if not place.is_in(*_CHECKER)]
     own = [p for p in outside if not p.is_in("numformer.") or p.is_in("numformer.exercises.")]
     shown = [place.shown(str(place.file)) for place in own[:1] or outside[:1]]

@@ -239,6 +239,98 @@ def test_pasted_code_gets_a_draft_that_checks_it(kind, factor):
     assert (told["problem"], told["printed"]) == ("", "hello\n")
 
 
+def drafted(code):
+    return pasted.check(pasted.check("import numpy as np\n" + code, ignore)["drafted"], ignore)
+
+
+FITTED = {
+    "a rate": """
+class Dropout:
+    def __init__(self, p):
+        self.p = p
+    def forward(self, x):
+        self.keep = np.random.rand(*x.shape) > self.p
+        return x * self.keep / (1 - self.p)
+    def backward(self, d):
+        return FACTOR * d * self.keep / (1 - self.p)
+""",
+    "weights for a constructor, and a base class": """
+class Base:
+    def forward(self, x):
+        raise NotImplementedError
+    def backward(self, d):
+        pass
+class Affine(Base):
+    def __init__(self, W, b):
+        self.W, self.b = W, b
+    def forward(self, x):
+        self.x = x
+        return x @ self.W + self.b
+    def backward(self, d):
+        self.dW, self.db = self.x.T @ d, FACTOR * d.sum(0)
+        return d @ self.W.T
+""",
+    "two layers": """
+def forward(X, W1, b1, W2, b2):
+    h = np.tanh(X @ W1 + b1)
+    return h @ W2 + b2, (X, W1, W2, h)
+def backward(d, cache):
+    X, W1, W2, h = cache
+    z = FACTOR * d @ W2.T * (1 - h**2)
+    return z @ W1.T, X.T @ z, z.sum(0), h.T @ d, d.sum(0)
+""",
+    "a recurrence": """
+def rnn_step_forward(x, prev_h, Wx, Wh, b):
+    h = np.tanh(x @ Wx + prev_h @ Wh + b)
+    return h, (x, prev_h, Wx, Wh, h)
+def rnn_step_backward(d, cache):
+    x, prev_h, Wx, Wh, h = cache
+    z = FACTOR * d * (1 - h**2)
+    return z @ Wx.T, z @ Wh.T, x.T @ z, prev_h.T @ z, z.sum(0)
+""",
+}
+
+
+@pytest.mark.parametrize("kind", FITTED)
+def test_a_draft_fits_and_only_the_readers_own_inputs_can_fail(kind):
+    def verdicts(told):
+        assert told["leftOut"] == []
+        return [report["verdict"] for report in told["reports"]]
+
+    assert verdicts(drafted(FITTED[kind].replace("FACTOR", "1"))) == ["passed"]
+    wrong = "import numpy as np\n" + FITTED[kind].replace("FACTOR", "2")
+    code = pasted.check(wrong, ignore)["drafted"]
+    told = pasted.check(code, ignore)
+    assert verdicts(told) == ["incomplete"] and "FAILED" not in told["reports"][0]["text"]
+    assert verdicts(pasted.check(code.replace(pasted.HEADING, ""), ignore)) == ["failed"]
+
+
+def test_what_cannot_be_guessed_is_asked_for():
+    told = drafted(FITTED["a rate"].replace("self, p", "self, how_much"))
+    assert told["reports"] == [] and "Fill in" in told["problem"]
+
+
+def test_a_draft_that_misses_a_branch_is_no_pass():
+    code = "def f(x, flip=False):\n    if flip:\n        return -x\n    return x\n"
+    (report,) = drafted(code + "def f_grad(x, flip=False):\n    return 0 * x + 1\n")["reports"]
+    assert report["verdict"] == "incomplete" and "never reach" in report["text"]
+
+
+def test_nothing_that_was_pasted_is_left_out_unsaid():
+    pair = "def {}(x):\n    return x**2\ndef {}(d, x):\n    return {} * d * x\n"
+    code = pair.format("forward", "backward", 2) + pair.format("forward_pass", "back_pass", 3)
+    told = drafted(pair.format("forward", "other", 2) + code)
+    assert [report["passed"] for report in told["reports"]] == [True, False]
+    assert told["leftOut"] == ["the first forward, in line 2", "other"]
+
+
+def test_pasted_code_on_an_engine_gets_the_lines_to_write():
+    torch = "import torch\nclass F(torch.autograd.Function):\n    pass\n"
+    assert "requires_grad=True" in pasted.check(torch, ignore)["problem"]
+    engine = "class Value:\n    def __add__(a, b): pass\n    def backward(a): pass\n"
+    assert "yield loss_and_gradient" in pasted.check(engine, ignore)["problem"]
+
+
 def test_pasted_code_that_cannot_be_checked():
     for code, message in [("def f(:", "line 1"), ("x = 1", "no class"), ("#" * 2**21, "1 MB")]:
         with pytest.raises(InputError, match=message):

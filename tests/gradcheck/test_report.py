@@ -83,14 +83,12 @@ def test_the_html_escapes_what_came_from_the_user():
     [
         (layers.ReLU(), [X[:1]], "axis of size 1"),
         (layers.ReLU(), [X[:, :2]], "axes of equal size"),
-        (layers.ReLU(), [np.abs(X)], "one sign"),
+        (s.relu(), [np.abs(X)], "never reach a branch"),
         (layers.Softmax(), [X], "masking is untried"),
         (layers.Dropout(0.0), [X], "No random numbers"),
-        (layers.Embedding(9, 4, rng=0), [np.arange(6).reshape(2, 3)], "No id is repeated"),
+        (layers.Embedding(6, 4, rng=0), [np.arange(6).reshape(2, 3)], "No id is repeated"),
         (layers.CrossEntropy(), [X, np.ones((2, 3), int)], "no padding"),
         (layers.MultiHeadAttention(6, 1, rng=0), [X, X, X], "one head"),
-        (s.tanh(), [X * 1e6], "too small to measure"),
-        (s.SquaredError(), [X, -X], "`y`, so it was taken to be a constant"),
         (s.Dense(6, 4, np.random.default_rng(0), inside=np.float32), [X], "float32"),
     ],
 )
@@ -110,11 +108,10 @@ def test_inputs_may_be_given_by_keyword():
     assert [row.name for row in report.rows[:3]] == ["query", "key", "value"]
 
 
-def test_whole_numbers_as_data_are_checked_or_pointed_out():
-    assert check_gradients(s.Elementwise(np.sin, np.cos), np.arange(3)).rows[0].verdict == "ok"
-    assert not check_gradients(s.Elementwise(np.sin, np.sin), np.arange(3))
-    layer = s.Elementwise(np.square, np.abs)
-    assert "astype(float)" in check_gradients(layer, np.arange(3)).problems[0]
+def test_whole_numbers_as_data_are_pointed_out():
+    for layer in (s.Elementwise(np.sin, np.cos), s.Elementwise(np.square, np.abs)):
+        report = check_gradients(layer, np.arange(3))
+        assert report.verdict == "incomplete" and "astype(float)" in str(report)
 
 
 @pytest.mark.parametrize("not_a_layer", [nf.Linear, np.sin])

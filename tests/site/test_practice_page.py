@@ -190,3 +190,22 @@ def test_pasted_code(visit):
     enter(page, "def cube(x):\n    return x**3\ndef cube_grad(x):\n    return 3 * x**2\n")
     assert "added a draft" in checked(page)
     assert checked(page).startswith("✓ Gradient check of cube")
+    enter(
+        page, "def cube(x):\n    return x**3\ndef cube_grad(x):\n    return x**2\ndef spare(): 1\n"
+    )
+    checked(page)
+    assert "cases() does not use it: spare" in checked(page)
+    assert page.locator("#result h2").get_attribute("class") == "incomplete"
+
+
+def test_two_tabs_of_the_checker_stay_in_step(visit):
+    visitor = visit()
+    one = visitor.open("checker.html")
+    other = one.context.new_page()
+    other.goto(one.url)
+    other.wait_for_selector(".cm-content")
+    enter(one, "# mine")
+    other.wait_for_selector(".cm-content:has-text('# mine')")
+    enter(other, "# mine, and more")
+    one.wait_for_selector(".cm-content:has-text('and more')")
+    assert one.inner_text(".cm-content") == "# mine, and more"

@@ -117,7 +117,12 @@ def _about_the_whole(
     if "non-broadcastable output" in str(result.exception) and result.replay.stage == "backward":
         return cause("shape/sum", "The right side of that update has more axes than the left.")
     is_numeric = result.failures or isinstance(result.exception, NotFinite)
-    for experiment in (variants.hidden_row, variants.left_over, probes.swapped_upstream):
+    for experiment in (
+        variants.hidden_row,
+        variants.left_over,
+        probes.swapped_upstream,
+        probes.extra_term,
+    ):
         with suppress(Exception):
             if is_numeric and (diagnosis := experiment(result, rng)):
                 return diagnosis

@@ -13,7 +13,7 @@ from numformer.gradcheck.measure.comparison import Comparison
 from numformer.gradcheck.measure.gradients import Measurement, look_closer, measure_gradients
 from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.passes import Replay
-from numformer.gradcheck.replay.plan import Tensor, Unusable
+from numformer.gradcheck.replay.plan import Tensor
 from numformer.recording import Call, Recording, record
 from numformer.support.arguments import accepts, copied, is_float, leaves
 
@@ -81,7 +81,7 @@ def find_culprits(result: Measurement, rng: np.random.Generator, path: str = "")
 def _child_crashed(alone: Measurement) -> bool:
     """Did the child's backward raise from within, rather than refuse our way of calling it?"""
     replay = alone.replay
-    if isinstance(alone.exception, Unusable | None) or replay.stage != "backward":
+    if isinstance(alone.exception, calling.Unusable | None) or replay.stage != "backward":
         return False
     return len(replay.outputs) == 1 and accepts(replay.layer.backward, len(replay.arguments))
 

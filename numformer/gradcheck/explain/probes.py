@@ -13,6 +13,7 @@ from numformer.gradcheck.measure.gradients import Measurement
 from numformer.gradcheck.replay.calling import spelled
 from numformer.gradcheck.replay.plan import STEP
 from numformer.gradcheck.replay.slopes import is_linear
+from numformer.support.arguments import scaled
 
 
 def wrong_scaling(e: Evidence) -> Diagnosis | None:
@@ -57,6 +58,13 @@ def lost_rows(e: Evidence) -> Diagnosis | None:
             if needs_only(np.indices(upstream.shape)[axis] == index):
                 return cause("summed axes/one", which, axis)
     return None
+
+
+def extra_term(result: Measurement, _: object) -> Diagnosis | None:
+    """Is all right, but for what backward gives when the upstream gradient is zero?"""
+    rest = result.replay.run(arguments=scaled(result.replay.arguments, 0)).gradients
+    is_all = all(c.accepts(c.hand - rest[c.tensor]) for c in result.comparisons)
+    return cause("extra term") if is_all and any(c.wrong.any() for c in result.failures) else None
 
 
 def swapped_upstream(result: Measurement, _: object) -> Diagnosis | None:

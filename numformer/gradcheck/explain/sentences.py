@@ -29,6 +29,9 @@ _SENTENCES = {
         "It must reuse the mask that forward drew.",
     "upstream ignored": IT + " stays the same when the upstream gradient changes. The chain rule's "
         "multiplication by backward's argument is probably missing.",
+    "extra term": "All is right but for a term that does not depend on the upstream gradient. If "
+        "it comes from a penalty or a balancing loss, let forward keep that number in "
+        "`self.extra_loss`. If not, it is left over from an earlier call.",
     "updated early": IT + " is right only while the update is tiny. Backward probably updates a "
         "weight and then uses it. Work out all gradients first.",
     "changed early": IT + " is right if line {1} gets the `{0}` of line {2}. Something changes it "

@@ -189,6 +189,11 @@ class Comparison:
         return "unsure" if np.median(doubt) > 1e-2 * self.largest else "ok"
 
     @property
+    def coarseness(self) -> float:
+        """About the smallest error that would show, as a share of the gradient's size."""
+        return float(np.median(self.doubt[self.measured])) / self.largest
+
+    @property
     def passed(self) -> bool:
         return self.verdict in ("ok", "zero", "unsure")
 

@@ -6,18 +6,18 @@ import numpy as np
 
 from numformer.core import named_layers
 from numformer.gradcheck.measure.comparison import Comparison
+from numformer.gradcheck.replay.calling import Unusable
 from numformer.gradcheck.replay.passes import Replay
-from numformer.gradcheck.replay.plan import BadOverride, Pass, Unrepeatable, Unusable, is_stored
+from numformer.gradcheck.replay.plan import BadOverride, Broken, Pass, is_stored
 from numformer.gradcheck.replay.settle import settle
 from numformer.gradcheck.replay.writes import differs
 from numformer.support.arguments import scaled
-from numformer.support.tracebacks import describe_in_layer
+from numformer.support.tracebacks import describe_in_layer, is_the_checkers
 
 # Work is counted in elements measured, times the cost of a forward pass in small layers. It is
 # never counted in seconds, so that a check gives the same report on every machine.
 BUDGET = 16_000
 SMALL = (1024, 256, 64, 8)  # the sizes up to which every element is measured, as the budget allows
-_NO_FLOATS = "Inputs and weights must be floating-point: convert them with `.astype(float)`."
 
 
 @dataclass
@@ -25,10 +25,10 @@ class Measurement:
     replay: Replay
     first: Pass = field(default_factory=Pass)
     comparisons: list[Comparison] = field(default_factory=list)
-    overwritten: list[str] = field(default_factory=list)  # where that is no fault
-    is_carried_over: bool = False  # what backward keeps changes the next pass's gradients
+    stored: dict[str, str] = field(default_factory=dict)  # "added", "overwritten" or "other"
     obstacle: str | None = None  # why nothing could be compared
     exception: Exception | None = None
+    has_crashed: bool = False  # in backward. If forward does not run, the inputs may be at fault.
 
     @property
     def failures(self) -> list[Comparison]:
@@ -36,8 +36,12 @@ class Measurement:
 
     @property
     def passed(self) -> bool:
+        return not (self.obstacle or self.is_wrong)
+
+    @property
+    def is_wrong(self) -> bool:
         breaks_a_rule = self.replay.is_strict and self.first.modified
-        return not (self.obstacle or breaks_a_rule or self.failures)
+        return bool(self.failures or breaks_a_rule or self.has_crashed)
 
 
 def measure_gradients(
@@ -55,11 +59,6 @@ def measure_gradients(
             for tensor, gradient in result.first.gradients.items()
             if tensor.value.size
         ]
-        if not result.comparisons and (replay.plan.unchecked or not replay.is_strict):
-            raise Unusable(
-                "No gradient was found, in what was returned or in an attribute. "
-                + ("Does backward return it?" if replay.tensors else _NO_FLOATS)
-            )
         _measure_rounding(result)
         _check_accumulation(result, rng)
     except BadOverride:
@@ -68,6 +67,10 @@ def measure_gradients(
         is_ours = isinstance(error, Unusable)
         result.obstacle = str(error) if is_ours else describe_in_layer(replay.stage, error)
         result.exception, result.comparisons = error, []
+        is_excused = is_ours or isinstance(error, NotImplementedError) or is_the_checkers(error)
+        result.has_crashed = (
+            isinstance(error, Broken) or replay.stage == "backward" and not is_excused
+        )
 
     sizes = [comparison.numeric.size for comparison in result.comparisons]
     allowance = 0 if quick else BUDGET / _cost(replay)
@@ -109,7 +112,7 @@ def _check_repeatable(replay: Replay, first: Pass) -> None:
         if differs(again, replay.flat_output) and not np.allclose(
             again, replay.flat_output, rtol=0, atol=100 * replay.precision * size
         ):
-            raise Unrepeatable(
+            raise Unusable(
                 "forward gives another result each time, from randomness or state that cannot be "
                 "wound back, so the gradient cannot be measured. Create any generator once, and "
                 "keep it as an attribute."
@@ -151,7 +154,8 @@ def _check_accumulation(result: Measurement, rng: np.random.Generator) -> None:
         allowed = 1e-5 * sizes[tensor] + comparison.jitter
         added = np.abs(after.gradients[tensor] - before[tensor] - comparison.hand) <= allowed
         replaced = np.abs(after.gradients[tensor] - comparison.hand) <= allowed
-        if not added.all() and not (tensor.parameter and result.replay.is_strict):
-            result.overwritten.append(tensor.name)
+        if not (tensor.parameter and result.replay.is_strict):
+            way = "added" if added.all() else "overwritten" if replaced.all() else "other"
+            result.stored[tensor.name] = way
         elif not added.all():
             comparison.not_added = "overwritten" if (added | replaced).all() else "other"

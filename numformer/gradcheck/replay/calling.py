@@ -1,34 +1,25 @@
-"""The ways in which a backward pass that someone else wrote may want to be called.
-
-Names only suggest which way is tried first. `settle.py` chooses by running them.
-"""
+"""How someone else's backward pass is called: by its parameters' names, and then in order."""
 
 import inspect
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import takewhile
 from types import FunctionType, MethodType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from numformer.gradcheck.replay import names
 from numformer.gradcheck.replay.rewind import is_filled_cell
 from numformer.support.arguments import as_input, is_float, leaves, named_leaves
 from numformer.support.objects import contents, is_holder
 
 Path = tuple[Any, ...]  # the keys or slices that lead to a part of forward's result
-_UPSTREAM = re.compile(
-    r"d(?!ata|im|il|ep|ro|ty|eca)\w*|g[yz]?|\w*(grad|delta|upstream|error)\w*", re.IGNORECASE
-)
-_CACHE = re.compile(
-    r"(?!d_|dc[ot]|dmem|.*grad)\w*(cache|saved|ctx|context|memo|tape)\w*", re.IGNORECASE
-)  # attention has a `d_context` and a `d_memory`
-_OUTPUT = re.compile(r"[ysp]|out\w*|probs?|act\w*|sig\w*|soft\w*|result", re.IGNORECASE)
-_INPUT = re.compile(r"[xz]|inputs?", re.IGNORECASE)
-_LABELS = re.compile(r"[yt]|y_?(true|batch|train|one_?hot)|(target|label)s?\w*", re.IGNORECASE)
-RATE = re.compile(r"lr|\w*rate|eta|alpha|step(_?size)?", re.IGNORECASE)
-_SPARE = inspect.Parameter.KEYWORD_ONLY  # marks the stand-ins for `*arguments`
+_NO_GRADIENT = (names.is_cache, names.is_x)
+
+
+class Unusable(Exception):
+    """The code cannot be checked as it is. The message says why, and what to do."""
 
 
 class Role(NamedTuple):
@@ -36,7 +27,6 @@ class Role(NamedTuple):
 
     kind: Literal["upstream", "output", "input", "option", "rate", "attribute"]
     key: Any
-    parameter: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,12 +34,16 @@ class Reading:
     """One way to call backward. With no upstream among its roles, it gives a plain derivative."""
 
     roles: tuple[Role, ...]
-    outputs: tuple[Path, ...]  # the parts of forward's result whose gradient is meant
-    oddity: int = 0  # how many of the roles go against their parameters' names
+    main: Path  # the part of forward's result that a plain derivative is of
 
     @property
     def is_plain(self) -> bool:
         return all(role.kind != "upstream" for role in self.roles)
+
+    @property
+    def outputs(self) -> list[Path]:
+        """The parts of forward's result whose gradient is meant."""
+        return [role.key for role in self.roles if role.kind == "upstream"] or [self.main]
 
 
 def part(nested: Any, path: Path) -> Any:
@@ -102,135 +96,73 @@ def input_names(forward: Callable[..., Any], inputs: Sequence[Any]) -> list[str]
     return [leaf for name, value in named for leaf in named_leaves(name, value)]
 
 
-def takes_labels(forward: Callable[..., Any], backward: Callable[..., Any] | None) -> bool:
-    """Do the names that only backward has speak of labels, and of no upstream gradient?"""
-    names = parameters_of(backward).keys() - parameters_of(forward).keys()
-    return any(map(_LABELS.fullmatch, names)) and not any(map(_UPSTREAM.fullmatch, names))
+def items_of(result: Any, at: Path = ()) -> list[Path]:
+    """The paths of a tuple's, list's or dict's items. Anything else is its own one item."""
+    whole = part(result, at)
+    keys = range(len(whole)) if isinstance(whole, tuple | list) else []
+    return [(*at, key) for key in (whole if isinstance(whole, dict) else keys)] or [at]
 
 
 def main_output(result: Any, *, loss_first: bool = False) -> Path:
     """The first floating-point part of a result or, with `loss_first`, its first single number."""
-    paths = [path for path in _parts(result) if is_float(part(result, path))]
+    paths = [inner for item in items_of(result) for inner in items_of(result, item)]
+    paths = [path for path in paths if is_float(part(result, path))]
     losses = [path for path in paths if loss_first and np.size(part(result, path)) == 1]
     return (losses or paths or [()])[0]
 
 
-def _parts(result: Any) -> list[Path]:
-    """All of a result, its leading items together, each item, and the items of the first."""
-    if isinstance(result, dict):
-        return [(), *((key,) for key in result)]
-    if not isinstance(result, tuple | list):
-        return [()]
-    inner = [(0, *path) for path in _parts(result[0])[1:]] if result else []
-    leading = [(slice(len(result) - 1),)] if len(result) > 2 else []
-    return [(), *leading, *[(0,)] * bool(result), *inner, *((i,) for i in range(1, len(result)))]
+def reading_of(
+    backward: Callable[..., Any], result: Any, named: dict[str, Role], only_upstream: bool
+) -> Reading:
+    """`named` has the inputs, options and rates, each for the parameter of its name."""
+    items, main, is_method = items_of(result), main_output(result), inspect.ismethod(backward)
+    inputs = {name: role for name, role in named.items() if role.kind == "input"}
+    wanted = _to_fill(backward, named, len(items), 1 if is_method else len(inputs))
+    rest = [name for name in wanted if name not in named]
+    unused = [role for name, role in inputs.items() if name not in wanted]
+    unclear = [name for name in rest if not (names.is_cache(name) or names.is_output(name))]
+    gradients = [name for name in unclear if names.is_upstream(name)]
+    is_sole = is_method and len(wanted) == 1 and not any(f(wanted[0]) for f in _NO_GRADIENT)
+    is_one_each = not gradients and len(unclear) == len(items) == len(leaves(result)) > 1
+    if only_upstream or is_sole or is_one_each:
+        gradients = rest
+    elif not gradients and (len(unclear) != len(unused) if len(items) == 1 else len(rest) > 1):
+        gradients = unclear[:1]
 
-
-@dataclass
-class Signature:
-    """Backward's parameters, and what there is to fill them with."""
-
-    backward: Callable[..., Any]
-    result: Any  # of forward
-    inputs: list[str]  # the names of forward's arguments
-    options: Collection[str]
-    only_upstream: bool  # as for an nf.Layer
-
-    def __post_init__(self) -> None:
-        self.main = main_output(self.result)
-        first = part(self.result, self.main)
-        self.is_loss = is_float(first) and np.size(first) == 1
-        self.is_method = self.only_upstream or inspect.ismethod(self.backward)
-        self.paths = _parts(self.result)[:12]
-        self.ranks = {name: rank for rank, name in enumerate(named_leaves("", self.result))}
-        self.parameters = positional_parameters(self.backward)
-        if any(p.kind == p.VAR_POSITIONAL for p in parameters_of(self.backward).values()):
-            spare = [f"_{number}" for number in range(min(len(self.inputs) + 2, 5))]
-            self.parameters += [inspect.Parameter(name, _SPARE) for name in spare]
-
-    def readings(self) -> list[Reading]:
-        """The ways to fill the parameters, the likeliest first."""
-        found = [r for r in islice(self._fill((), 0), 2000) if floats_in(self.result, r.outputs)]
-        may_be_plain = self.is_loss or not self.only_upstream
-        return sorted((r for r in found if may_be_plain or not r.is_plain), key=self._unlikeliness)
-
-    def _unlikeliness(self, reading: Reading) -> tuple[int, int, int, bool, int]:
-        """A reading should account for all of forward's result, by its gradient if it can."""
-        kept = [role.key for role in reading.roles if role.kind == "output"]
-        used = {rank for path in (*reading.outputs, *kept) for rank in self._span(path)}
-        covered = len(floats_in(self.result, reading.outputs))
-        spread = len(reading.roles) if self.only_upstream and not self.is_loss else 0
-        return reading.oddity, -covered, -len(used), reading.is_plain != self.is_loss, -spread
-
-    def _fill(self, roles: tuple[Role, ...], oddity: int) -> Iterator[Reading]:
-        following = self.parameters[len(roles)] if len(roles) < len(self.parameters) else None
-        for role, is_odd in self._roles_for(following) if following else []:
-            if oddity + is_odd < 2 and self._may_follow(role, roles):
-                yield from self._fill((*roles, role), oddity + is_odd)
-        if following and following.default is following.empty and following.kind != _SPARE:
-            return
-        outputs = tuple(role.key for role in roles if role.kind == "upstream")
-        if not outputs and following and isinstance(following.default, int | float):
-            # A loss that takes an upstream gradient, even with a default, should use it.
-            oddity += self.only_upstream or bool(_UPSTREAM.fullmatch(following.name))
-        yield Reading(roles, outputs or (self.main,), oddity + self._is_unusual(roles))
-
-    def _roles_for(self, parameter: inspect.Parameter) -> list[tuple[Role, bool]]:
-        """Each role that it could have, and whether its name speaks against that."""
-        name, is_optional = parameter.name, parameter.default is not parameter.empty
-        if name in self.options:
-            return [(Role("option", name, name), False)]
-        if self.only_upstream:
-            return [(Role("upstream", path, name), False) for path in self.paths]
-        is_known = name in self.inputs
-        is_upstream, is_rate, is_cache, is_input, is_output = (
-            bool(pattern.fullmatch(name)) and not is_known
-            for pattern in (_UPSTREAM, RATE, _CACHE, _INPUT, _OUTPUT)
+    # The others are taken from the end of forward's result, and then from its inputs.
+    others, roles = [name for name in rest if name not in gradients], dict(named)
+    spare = min(max(len(items) - len(gradients), 1), len(items) - 1)
+    for name in others if len(others) > spare else []:
+        if name not in unclear and not (spare and names.is_cache(name)):
+            roles[name] = Role("output", main)
+    others = [name for name in others if name not in roles]
+    leading = items[: len(items) - min(len(others), spare)]
+    pool = [*(Role("output", path) for path in items[len(leading) :]), *unused]
+    roles |= dict(zip(others, pool, strict=False))
+    paths = leading if len(leading) >= len(gradients) else items_of(result, leading[0])
+    roles |= {name: Role("upstream", path) for name, path in zip(gradients, paths, strict=False)}
+    if lacking := [name for name in wanted if name not in roles]:
+        raise Unusable(
+            f"There is nothing to give to backward's `{lacking[0]}`. Pass it by keyword, or list "
+            'all that backward takes, as in `backward_gets=("d_output", "self.cache")`.'
         )
-        is_sole = self.is_method and len(self.parameters) == 1  # and so may be called anything
-        no_upstream = is_cache or is_rate or is_known and not is_sole or is_optional > is_upstream
-        upstream = [(Role("upstream", path, name), no_upstream) for path in self.paths]
-        if is_optional and not is_known:
-            return upstream
-        is_bound = is_upstream or is_rate or is_known
-        no_input = is_bound or name in ("y", "out") and len(self.inputs) == 1 < len(self.parameters)
-        given = [
-            (Role("input", i, name), no_input and name != n) for i, n in enumerate(self.inputs)
-        ]
-        kept = [(Role("output", path, name), is_bound or is_input) for path in self.paths[::-1]]
-        rate = [(Role("rate", name, name), False)] if is_rate else []
-        return rate + (
-            kept + given + upstream if is_cache or is_output else given + upstream + kept
-        )
+    return Reading(tuple(roles[name] for name in wanted), main)
 
-    def _may_follow(self, role: Role, earlier: tuple[Role, ...]) -> bool:
-        """Nothing is given twice, and things of one kind keep their order unless they are named."""
-        before = [other.key for other in earlier if other.kind == role.kind]
-        if role.kind == "input":
-            is_named = role.parameter == self.inputs[role.key]
-            return role.key not in before and (is_named or role.key > max(before, default=-1))
-        if role.kind == "output":
-            return not any({*self._span(key)} & {*self._span(role.key)} for key in before)
-        is_next = (max(self._span(key)) + 1 == min(self._span(role.key)) for key in before[-1:])
-        return role.kind != "upstream" or all(is_next)
 
-    def _is_unusual(self, roles: tuple[Role, ...]) -> bool:
-        names, kinds = [role.parameter for role in roles], {role.kind for role in roles}
-        caches = [r.key for r in roles if r.kind == "output" and self._span(r.key) != [0]]
-        with_gradient = {n for r in roles if r.kind == "upstream" for n in self._span(r.key)}
-        if any(with_gradient & {*self._span(path)} for path in caches):
-            return True  # a cache has no gradient
-        if kinds == {"output"} and not (_OUTPUT.fullmatch(names[0]) or _CACHE.fullmatch(names[0])):
-            return True  # or a slope that is written for y and is given x would pass
-        if not self.is_method:  # a function needs more than the upstream gradient
-            return len(roles) == 1 and kinds == {"upstream"} and not _UPSTREAM.fullmatch(names[0])
-        is_plain = bool(roles) and not self.is_loss and "upstream" not in kinds
-        return is_plain and not any(_INPUT.fullmatch(name) or name in self.inputs for name in names)
+def _to_fill(
+    backward: Callable[..., Any], known: Collection[str], items: int, starred: int
+) -> list[str]:
+    """Backward's required parameters, and the optional ones whose names ask for what we have."""
+    parameters = positional_parameters(backward)
 
-    def _span(self, path: Path) -> list[int]:
-        """Which leaves of forward's result lie below `path`."""
-        prefix = "".join(f"[{key!r}]" for key in path if not isinstance(key, slice))
-        return [self.ranks[name] for name in named_leaves(prefix, part(self.result, path))] or [-1]
+    def is_wanted(p: inspect.Parameter) -> bool:
+        has_its_item = parameters.index(p) < items
+        asks = has_its_item and (names.is_upstream(p.name) or names.is_cache(p.name))
+        return p.default is p.empty or p.name in known or asks
+
+    wanted = [parameter.name for parameter in takewhile(is_wanted, parameters)]
+    has_star = any(p.kind == p.VAR_POSITIONAL for p in parameters_of(backward).values())
+    return wanted or [f"*{number}" for number in range(starred if has_star else 0)]
 
 
 def random_upstream(output: Any, rng: np.random.Generator) -> Any:
@@ -260,7 +192,7 @@ def chain_rule(derivative: Any, d_out: Any, shapes: list[tuple[int, ...]]) -> An
         return derivative if derivative is None else derivative * d_out
     if any(np.shape(derivative) == d_out.shape + shape for shape in shapes):
         return np.tensordot(d_out, derivative, d_out.ndim)
-    raise TypeError(
-        "the function returns an array and does not work element by element, so its "
+    raise Unusable(
+        "The function returns an array and does not work element by element, so its "
         "gradient must take the upstream gradient too: gradient(*inputs, d_out)"
     )

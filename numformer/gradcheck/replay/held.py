@@ -1,19 +1,27 @@
 """Finding what someone's code works with, besides its arguments: numbers, functions and globals."""
 
 import dis
+import inspect
 import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import lru_cache, partial
-from types import CodeType, FunctionType, MethodType, ModuleType, NoneType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from numformer.core import Parameter
-from numformer.support.objects import BOOKKEEPING, contents, is_holder, is_ours, reachable
+from numformer.support.objects import (
+    BOOKKEEPING,
+    contents,
+    is_foreign,
+    is_holder,
+    is_ours,
+    reachable,
+)
 
 _NUMBERS = (np.ndarray, np.number, float, int, NoneType)
 _ABSENT = ...  # a global that is yet to be assigned; unlike an object(), it survives copying
@@ -30,6 +38,8 @@ class Place(NamedTuple):
     def put(self, value: Any) -> None:
         if isinstance(self.holder, dict | list):
             self.holder[self.key] = value
+        elif isinstance(self.holder, CellType):
+            self.holder.cell_contents = value
         elif not isinstance(self.holder, tuple):
             object.__setattr__(self.holder, self.key, value)
 
@@ -37,40 +47,47 @@ class Place(NamedTuple):
 def numbers_held(roots: list[Any]) -> dict[str, Place]:
     """Every array, number, None and Parameter below `roots`, by its shortest dotted path."""
     found: dict[str, Place] = {}
-    waiting, seen = deque(("", root) for root in roots), set()
-    while waiting:
-        prefix, holder = waiting.popleft()
-        if id(holder) in seen:
-            continue
-        seen.add(id(holder))
-        if isinstance(holder, MethodType | partial):
-            inside = holder.__self__ if isinstance(holder, MethodType) else holder.keywords
-            waiting.append((prefix, inside))
-        for name, place in _places_in(holder):
+    waiting, prefixes = deque(("", root) for root in roots), {}
+    keyed: list[tuple[str, Place]] = []  # by a layer, as in `grads[layer]`: these take its path
+    while waiting or keyed:
+        if waiting:
+            prefix, holder = waiting.popleft()
+            if id(holder) in prefixes:
+                continue
+            prefixes[id(holder)] = prefix
+            if isinstance(holder, MethodType | partial):
+                inside = holder.__self__ if isinstance(holder, MethodType) else holder.keywords
+                waiting.append((prefix, inside))
+            places = [(prefix, place) for place in _places_in(holder)]
+            keyed += [each for each in places if is_holder(each[1].key)]
+            named = [(f"{prefix}{p.key}", p) for _, p in places if not is_holder(p.key)]
+        else:
+            prefix, place = keyed.pop(0)
+            named = [(prefix + prefixes.get(id(place.key), "key")[:-1], place)]
+        for path, place in named:
             if isinstance(place.value, MethodType | FunctionType | partial):
                 waiting.append((prefix, place.value))
             elif not isinstance(place.value, (*_NUMBERS, Parameter)):
-                waiting.append((f"{prefix}{name}.", place.value))
-            elif not (isinstance(place.value, np.ndarray) and is_ours(type(holder))):
-                path = f"{prefix}{name}"
+                waiting.append((f"{path}.", place.value))
+            elif not (isinstance(place.value, np.ndarray) and is_ours(type(place.holder))):
                 while path in found:  # two closures, say, that use one name for two things
                     path += "'"
                 found[path] = place
     return found
 
 
-def _places_in(holder: Any) -> Iterator[tuple[Any, Place]]:
+def _places_in(holder: Any) -> Iterator[Place]:
     if isinstance(holder, FunctionType):
         for name, cell in zip(holder.__code__.co_freevars, holder.__closure__ or (), strict=True):
             with suppress(ValueError):  # a cell can be empty
-                yield name, Place(cell, "cell_contents", cell.cell_contents)
+                yield Place(cell, name, cell.cell_contents)
         names = holder.__code__.co_varnames[: holder.__code__.co_argcount]
         for name, value in zip(names[::-1], (holder.__defaults__ or ())[::-1], strict=False):
             if isinstance(value, np.ndarray):
-                yield name, Place((), name, value)
+                yield Place((), name, value)
     for key, value in contents(holder):
         if key not in BOOKKEEPING or key == "training":
-            yield key, Place(holder, key, value)
+            yield Place(holder, key, value)
 
 
 def own_functions(root: object) -> list[FunctionType]:
@@ -96,6 +113,10 @@ def own_functions(root: object) -> list[FunctionType]:
     return list(found)
 
 
+def named_globals(root: object) -> list[Any]:
+    return [module[name] for f in own_functions(root) for module, name in _named_by(f)]
+
+
 def _module(thing: object) -> str:
     return str(getattr(thing, "__name__" if isinstance(thing, ModuleType) else "__module__", ""))
 
@@ -108,7 +129,7 @@ def _is_own(thing: object) -> bool:
     package = _package(thing)
     if package == "numformer":
         return _module(thing).startswith("numformer.exercises.catalogue")
-    return package == "__main__" or not (package == "numpy" or package in sys.stdlib_module_names)
+    return package == "__main__" or not is_foreign(package)
 
 
 def _is_near(thing: object, user: FunctionType) -> bool:
@@ -141,7 +162,8 @@ def _on_classes(root: object, functions: list[FunctionType]) -> Iterator[tuple[t
     classes = [type(held) for held in reachable([root, named]) if is_holder(held)]
     classes += [held for held in named if isinstance(held, type) and not issubclass(held, Enum)]
     for cls in filter(_is_own, dict.fromkeys(base for each in classes for base in each.__mro__)):
-        yield from ((cls, n) for n in vars(cls) if n in attributes and not n.startswith("__"))
+        inherited = (name for base in filter(_is_own, cls.__mro__) for name in vars(base))
+        yield from ((cls, n) for n in inherited if n in attributes and not n.startswith("__"))
 
 
 def globals_used(root: object) -> tuple[list[Namespace], list[dict[str, Any]]]:
@@ -152,13 +174,12 @@ def globals_used(root: object) -> tuple[list[Namespace], list[dict[str, Any]]]:
     namespaces: dict[int, Namespace] = {}
     used: dict[int, dict[str, Any]] = {}
     for namespace, name in [*places, *_on_classes(root, functions)]:
-        value = (
-            namespace.get(name, _ABSENT) if isinstance(namespace, dict) else vars(namespace)[name]
-        )
+        own = (namespace if isinstance(namespace, dict) else vars(namespace)).get(name, _ABSENT)
+        value = own if isinstance(namespace, dict) else inspect.getattr_static(namespace, name)
         is_helper = is_holder(value) and not hasattr(type(value), "__get__")
         if is_helper or value is _ABSENT or isinstance(value, (*_NUMBERS, list, tuple, dict)):
             namespaces[id(namespace)] = namespace
-            used.setdefault(id(namespace), {})[name] = value
+            used.setdefault(id(namespace), {})[name] = own
     return list(namespaces.values()), list(used.values())
 
 
@@ -173,8 +194,10 @@ def standing_in(namespaces: list[Namespace], copies: list[dict[str, Any]]) -> It
                     copy[name] = namespace.pop(name, _ABSENT)
                     namespace |= {} if value is _ABSENT else {name: value}
                 else:
-                    copy[name] = vars(namespace).get(name)
+                    copy[name] = vars(namespace).get(name, _ABSENT)
                     setattr(namespace, name, value)
+                    if value is _ABSENT:  # it is inherited, until `type(self).calls += 1`
+                        delattr(namespace, name)
 
     exchange()
     try:

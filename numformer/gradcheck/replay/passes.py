@@ -4,12 +4,13 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import reduce
+from types import CellType
 from typing import Any
 
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, named_layers
-from numformer.gradcheck.replay import calling
+from numformer.gradcheck.replay import calling, names
 from numformer.gradcheck.replay.held import (
     Namespace,
     Place,
@@ -20,6 +21,7 @@ from numformer.gradcheck.replay.held import (
 from numformer.gradcheck.replay.plan import (
     RESULT,
     STEP,
+    BadOverride,
     NotFinite,
     Pass,
     Plan,
@@ -28,8 +30,17 @@ from numformer.gradcheck.replay.plan import (
 )
 from numformer.gradcheck.replay.rewind import Snapshot
 from numformer.gradcheck.replay.writes import Lent
-from numformer.support.arguments import as_input, copied, is_float, leaves, named_leaves, rebuild
-from numformer.support.objects import deep_copy, is_holder
+from numformer.support.arguments import (
+    as_input,
+    copied,
+    is_float,
+    is_ids,
+    leaves,
+    named_leaves,
+    rebuild,
+    scaled,
+)
+from numformer.support.objects import contents, deep_copy, is_holder, reachable
 
 
 class Replay:
@@ -53,6 +64,7 @@ class Replay:
         given = tuple(map(as_input, inputs)), dict(options)
         self.layer, given, self.globals = deep_copy((layer, given, data), _in_float64)
         self.layers = [each for _, each in named_layers(self.layer)] if self.is_strict else []
+        self.parts = self.layers or list(filter(is_holder, reachable(self.layer)))
         for each in self.layers:
             vars(each).pop("_as_loaded", None)  # or a check would warn that dropout is off
         self.has_extra_loss = False
@@ -63,19 +75,24 @@ class Replay:
         self.names = calling.input_names(forward, self.inputs)
         self.positional = len(self.names)
         self.names += [leaf for item in self.options.items() for leaf in named_leaves(*item)]
-        self.values = leaves((self.inputs, self.options))
+        self.values = list(map(_as_weight, self.names, leaves((self.inputs, self.options))))
         self.float_inputs = {
             i: Tensor(name, np.asarray(value, float), label=f"{name} (input)" * (" " not in name))
             for i, (name, value) in enumerate(zip(self.names, self.values, strict=True))
             if is_float(value) and (i < self.positional or isinstance(value, np.ndarray))
         }
         self.keywords = _keywords(forward, self.method(1), self.options, self.is_strict)
-        asked = filter(calling.RATE.fullmatch, calling.parameters_of(self.method(1)))
-        self.rates = {name: 0.1 for name in asked if name not in [*self.names, *order]}
+        asked = [
+            n for n, p in calling.parameters_of(self.method(1)).items() if p.default is p.empty
+        ]
+        self.rates = {name: 0.1 for name in asked if names.is_rate(name) and name not in order}
         helpers = {n: v for n, v in zip(self.names, self.values, strict=True) if is_holder(v)}
         self.roots = [self.layer, helpers, self.rates, *self.globals]
+        for name, place in self.held().items() if not self.is_strict else []:
+            place.put(_as_weight(name, place.value))
         self.find_weights()
         self.float32_noise: float | None = None  # measured by `Differences`, when first needed
+        self.upstream_size = 1.0
         self.stage = "forward"  # what was running, should an exception escape
 
     def method(self, which: int) -> Any:
@@ -86,6 +103,22 @@ class Replay:
         """What the code keeps. A path that is also an input's name begins with `self.`."""
         found = numbers_held(self.roots).items()
         return {"self." * (path in (*self.names, RESULT)) + path: place for path, place in found}
+
+    def attribute(self, path: str) -> Any:
+        """What a path such as "self.layers.0.cache" leads to now."""
+        held = self.layer
+        for name in path.split(".")[1:]:
+            inside = {str(key): value for key, value in contents(held)}
+            if name not in inside and not hasattr(held, name):
+                raise BadOverride(f"after forward there is no `{path}`")
+            held = inside[name] if name in inside else getattr(held, name)
+        return held
+
+    def is_global(self, place: Place) -> bool:
+        """Or a variable of a closure, or a default: anything but an attribute or an item."""
+        is_local = isinstance(place.holder, CellType) or place.holder == ()
+        modules = zip(self.modules, self.globals, strict=True)
+        return is_local or any(place.holder is copy for m, copy in modules if isinstance(m, dict))
 
     @property
     def looks_inside(self) -> bool:
@@ -110,18 +143,17 @@ class Replay:
     def tensors(self) -> list[Tensor]:
         return [*self.float_inputs.values(), *self.weights]
 
-    def move_inputs(self, names: Sequence[str], rng: np.random.Generator) -> None:
-        """Shift the named inputs by a small share of their size."""
-        for tensor in self.float_inputs.values():
-            if tensor.name in names and tensor.value.size:
-                size = float(np.median(np.abs(tensor.value))) or 1.0
-                tensor.value += 0.1 * size * rng.standard_normal(tensor.value.shape)
+    @property
+    def arrays(self) -> list[Tensor]:
+        """The floating-point inputs that are no single numbers."""
+        return [tensor for tensor in self.float_inputs.values() if tensor.value.ndim]
 
-    def fresh_copy(self) -> "Replay":
-        """A new replay that stands where this one started."""
+    def fresh_copy(self, /, **more: Any) -> "Replay":
+        """A new replay that stands where this one started, perhaps with `more` options."""
         self.rewind()
-        twin = Replay(self.layer, *self.current_inputs(), self.plan, (self.modules, self.globals))
-        twin.rates.update(self.rates)
+        inputs, options = self.current_inputs()
+        twin = Replay(self.layer, inputs, options | more, self.plan, (self.modules, self.globals))
+        twin.upstream_size = self.upstream_size
         return twin
 
     def freeze(self) -> None:
@@ -140,21 +172,23 @@ class Replay:
     def start(self, rng: np.random.Generator) -> Pass:
         """Freeze the layer's state, draw the upstream gradient, and make the first pass."""
         self.freeze()
-        result = self.forward(*self.current_inputs())
-        self.aim(result, rebuild(result, (calling.random_upstream(x, rng) for x in leaves(result))))
+        self.rewind()
+        self.aim(self.forward(*self.current_inputs()), rng)
         first = self.run()
         self.snapshot.forget_unchanged()
         return first
 
-    def aim(self, result: Any, drawn: Any) -> None:
+    def aim(self, result: Any, rng: np.random.Generator) -> None:
         """Define the loss, from forward's result and random numbers of the same structure."""
         assert self.plan.reading
+        drawn = rebuild(result, (calling.random_upstream(leaf, rng) for leaf in leaves(result)))
+        drawn = scaled(drawn, self.upstream_size)
         paths = self.plan.reading.outputs
         floats = calling.floats_in(result, paths)
         self.outputs = [np.array(leaf, float) for leaf in floats]
         self.precision = max(float(np.finfo(np.asarray(leaf).dtype).eps) for leaf in floats)
         self.is_loss = self.outputs[0].size == 1
-        self.has_extra_loss = any(each.extra_loss for each in self.layers)
+        self.has_extra_loss = bool(self.extra_loss())
         self.flat_output = self._flat(result)
         if np.isnan(self.flat_output).any() or np.isposinf(self.flat_output).any():
             raise NotFinite("forward returned NaN or infinity, so there is no gradient to check.")
@@ -169,7 +203,7 @@ class Replay:
     def forward(self, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
         self.stage = "forward"
         result = self._call(0, inputs, {name: options[name] for name in self.keywords[0]})
-        return self.held()[self.plan.output].value if self.plan.output else result
+        return self.attribute(self.plan.output) if self.plan.output else result
 
     def backward(self, given: tuple[Any, Any], result: Any, upstream: Sequence[Any]) -> Any:
         """`given` is what forward was called with, and `result` what it returned."""
@@ -183,14 +217,14 @@ class Replay:
             "input": lambda position: inputs[position],
             "option": lambda name: options[name],
             "rate": lambda name: self.rates[name],
-            "attribute": lambda path: self.held()[path].value,
+            "attribute": self.attribute,
         }
         if self.plan.methods[1] is None:
             loss = calling.part(result, reading.outputs[0])
             named = named_leaves(RESULT, result)
             del named[next(name for name, leaf in named.items() if leaf is loss)]
         else:
-            filled = [role.parameter for role in reading.roles]
+            filled = calling.argument_names(self.method(1), len(reading.roles))
             keywords = {name: options[name] for name in self.keywords[1] if name not in filled}
             arguments = [values[role.kind](role.key) for role in reading.roles]
             returned = self._call(1, arguments, keywords)
@@ -246,7 +280,7 @@ class Replay:
 
     def _fill_gradients(self, grads: Mapping[Tensor, Array]) -> None:
         held = self.held() if self.looks_inside else {}
-        for tensor in self.tensors:
+        for tensor in self.weights:
             if tensor.parameter:
                 tensor.parameter.grad[...] = grads.get(tensor, 0)
             for path in held.keys() & self.plan.sources.get(tensor.name, "").split(" + "):
@@ -259,7 +293,7 @@ class Replay:
     def _collect(self, made: Pass) -> None:
         """Take each tensor's gradient from where the plan says that it is."""
         for tensor in self.tensors:
-            if tensor.parameter:
+            if tensor.parameter and tensor.name not in self.plan.pairing:
                 gradient = copied(tensor.parameter.grad)
             elif tensor.name in self.plan.sources:
                 names = self.plan.sources[tensor.name].split(" + ")
@@ -300,9 +334,12 @@ class Replay:
         same_size = output.shape == self.flat_output.shape
         return output if same_size else np.full(self.flat_output.shape, np.nan)
 
+    def extra_loss(self) -> float:
+        return float(sum(getattr(each, "extra_loss", None) or 0 for each in self.parts))
+
     def _flat(self, result: Any) -> Array:
         assert self.plan.reading
-        extra = [sum(each.extra_loss for each in self.layers)] if self.has_extra_loss else []
+        extra = [self.extra_loss()] if self.has_extra_loss else []
         return _flatten([*calling.floats_in(result, self.plan.reading.outputs), extra])
 
 
@@ -318,6 +355,12 @@ def _keywords(
     to_forward = [name for name in options if is_open or name in first or name not in second]
     to_backward = [name for name in options if name in second or takes_any]
     return to_forward, [name for name in to_backward if not (is_strict and name in first)]
+
+
+def _as_weight(name: str, value: Any) -> Any:
+    """Whole numbers are ids and sizes, but for a weight that happens to be whole, as `b = 0` is."""
+    is_zero = type(value) is int and value == 0 and names.is_single_weight(name)
+    return value * 1.0 if is_zero or (is_ids(value) and names.is_weight(name)) else value
 
 
 def _in_float64(held: object) -> list[tuple[Array, Array]]:

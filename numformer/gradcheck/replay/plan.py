@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numformer.core import Array, Parameter
-from numformer.gradcheck.replay.calling import Reading
+from numformer.gradcheck.replay.calling import Reading, Unusable
 from numformer.gradcheck.replay.held import Place
 from numformer.support.arguments import is_numbers
 from numformer.support.errors import InputError
@@ -15,12 +15,8 @@ from numformer.support.errors import InputError
 RESULT, STEP = "result", "the step of "  # how the names of two kinds of gradient begin
 
 
-class Unusable(Exception):
-    """The layer ran, but what it returned cannot be checked. The message says why."""
-
-
-class Unrepeatable(Unusable):
-    """The same inputs gave another output."""
+class Broken(Unusable):
+    """What an nf.Layer returned is against our rules."""
 
 
 class NotFinite(Unusable):
@@ -28,7 +24,7 @@ class NotFinite(Unusable):
 
 
 class BadOverride(InputError):
-    """The user's `pairing=` or `backward_gets=` names something that is not there."""
+    """The user's `pairing=`, `backward_gets=` or `output=` names something that is not there."""
 
 
 @dataclass(eq=False)
@@ -47,6 +43,13 @@ class Tensor:
         return self.parameter is not None or self.place is not None
 
 
+class Gap(NamedTuple):
+    """Something that was not compared, with the entries of `pairing=` that complete or waive it."""
+
+    text: str
+    pairing: Mapping[str, str | None] = {}
+
+
 @dataclass(frozen=True)
 class Plan:
     """How to run someone's code, and where to find its gradients. `settle.py` works it out."""
@@ -54,11 +57,12 @@ class Plan:
     methods: tuple[str, str | None] = ("forward", "backward")  # None: forward does both
     pairing: Mapping[str, str | None] = field(default_factory=dict)  # as the user gave it
     backward_gets: Sequence[str] | None = None  # likewise
+    output: str | None = None  # the attribute that holds it, such as "self.state.h"
     reading: Reading | None = None
-    output: str | None = None  # the attribute, if forward returns nothing
     weights: tuple[str, ...] = ()  # the paths of those that are no Parameters
     sources: Mapping[str, str] = field(default_factory=dict)  # tensor -> its key in `Pass.offers`
     rate: float = 1.0  # a step, divided by this, is a gradient
+    gaps: tuple[Gap, ...] = ()
     unchecked: tuple[str, ...] = ()
     assumed: tuple[str, ...] = ()
 
@@ -75,9 +79,13 @@ class Pass:
     backward_drew: bool = False  # did backward use random numbers?
 
 
+def is_returned(source: str) -> bool:
+    return source.partition("[")[0] == RESULT
+
+
 def is_stored(source: str) -> bool:
     """Is the gradient kept in an attribute, and not returned or seen in a step?"""
-    return source.partition("[")[0] != RESULT and not source.startswith(STEP)
+    return not is_returned(source) and not source.startswith(STEP)
 
 
 def has_shape_of(gradient: Any, value: Array) -> bool:

@@ -6,42 +6,33 @@ dropout masks and saw the same running averages, wherever the layer's author cho
 
 import pickle
 import random
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import CellType, FunctionType
+from types import CellType
 from typing import Any
 
 import numpy as np
 
-from numformer.gradcheck.replay.held import own_functions
+from numformer.gradcheck.replay.held import named_globals, own_functions
 from numformer.gradcheck.replay.writes import differs
-from numformer.support.objects import is_holder, reachable
-
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+from numformer.support.objects import GENERATORS, is_holder, reachable
 
 
 def find_generators(root: object) -> list[Any]:
     """Every source of randomness that `root` may draw from: its own, its module's, the globals."""
-    everything = reachable(root)
-    classes = {base for held in everything if is_holder(held) for base in type(held).mro()}
+    classes = {base for held in reachable(root) if is_holder(held) for base in type(held).mro()}
     members = [member for cls in classes for member in vars(cls).values()]
-    functions = [held for held in everything + members if isinstance(held, FunctionType)]
-    functions += own_functions(root)
-    modules = {id(function.__globals__): function.__globals__ for function in functions}
-    candidates = (
-        everything + members + [held for names in modules.values() for held in names.values()]
-    )
-    candidates += [default for function in functions for default in function.__defaults__ or ()]
-    found = {
-        id(held): held
-        for held in candidates
-        if isinstance(held, _GENERATORS) and not isinstance(held, random.SystemRandom)
-    }
-    return [np.random, random, *found.values()]
+    found = [
+        held
+        for held in reachable([root, named_globals(root), members])
+        if isinstance(held, GENERATORS)
+    ]
+    return [np.random, random, *(held for held in found if type(held) is not random.SystemRandom)]
 
 
 def holds_generator(root: object) -> bool:
-    return any(isinstance(held, _GENERATORS) for held in reachable(root))
+    return any(isinstance(held, GENERATORS) for held in reachable(root))
 
 
 def get_state(generator: Any) -> Any:
@@ -60,34 +51,18 @@ def set_state(generator: Any, state: Any) -> None:
 
 
 @contextmanager
-def random_state_kept(root: object) -> Iterator[None]:
-    """On leaving, every generator that `root` can reach is as it was on entering."""
-    states = [(generator, get_state(generator)) for generator in find_generators(root)]
-    try:
-        yield
-    finally:
-        for generator, state in states:
-            set_state(generator, state)
-
-
-@contextmanager
-def unseeded_generators_seeded(active: bool) -> Iterator[None]:
-    """A last resort, for a forward pass that calls `np.random.default_rng()` afresh each time.
-
-    Meanwhile, such a generator takes its seed from NumPy's global one, which can be wound back.
-    """
+def unseeded_generators_seeded() -> Iterator[None]:
+    """Meanwhile `np.random.default_rng()` takes its seed from NumPy's global generator."""
     real = np.random.default_rng
 
     def default_rng(seed: Any = None) -> np.random.Generator:
         return real(np.random.randint(2**31 - 1) if seed is None else seed)
 
-    if active:
-        vars(np.random)["default_rng"] = default_rng
+    vars(np.random)["default_rng"] = default_rng
     try:
         yield
     finally:
-        if active:
-            vars(np.random)["default_rng"] = real
+        vars(np.random)["default_rng"] = real
 
 
 def is_filled_cell(held: object) -> bool:
@@ -102,10 +77,12 @@ class Snapshot:
     """The attributes, containers, arrays and random generators below `root`, at one moment."""
 
     def __init__(self, root: object) -> None:
-        everything = reachable(root)
+        # A method's default arguments, such as `cache={}`, outlive each call too.
+        defaults = [(f.__defaults__, f.__kwdefaults__, vars(f)) for f in own_functions(root)]
+        everything = reachable([root, defaults])
         dicts = [getattr(held, "__dict__", {}) if is_holder(held) else held for held in everything]
         self.dicts = [(held, dict(held)) for held in dicts if isinstance(held, dict)]
-        self.lists = [(held, list(held)) for held in everything if isinstance(held, list)]
+        self.lists = [(held, list(held)) for held in everything if isinstance(held, list | deque)]
         self.cells = [(c, c.cell_contents) for c in everything if is_filled_cell(c)]
         self.arrays = [
             (held, held.copy())
@@ -119,7 +96,8 @@ class Snapshot:
             held_dict.clear()
             held_dict.update(entries)
         for held_list, items in self.lists:
-            held_list[:] = items
+            held_list.clear()
+            held_list.extend(items)
         for cell, content in self.cells:
             cell.cell_contents = content
         for array, values in self.arrays:

@@ -1,4 +1,4 @@
-"""A quick, rough look at a gradient: enough to tell whose it is, and how backward is called."""
+"""A quick, rough look at a gradient: enough to suggest whose it is, or how backward is called."""
 
 from typing import Any
 
@@ -7,51 +7,24 @@ import numpy as np
 from numformer.core import Array
 from numformer.gradcheck.replay.calling import random_upstream
 from numformer.gradcheck.replay.passes import Replay
-from numformer.gradcheck.replay.plan import Tensor
-from numformer.support.arguments import is_numbers, leaves, rebuild
-
-MATCH = 0.01  # the distance below which an array is taken to be a tensor's gradient
+from numformer.gradcheck.replay.plan import Tensor, has_shape_of
+from numformer.support.arguments import leaves, rebuild
 
 
-class Slopes:
-    """The true gradient of each tensor, as seen along eight random directions."""
+def slopes(replay: Replay, tensor: Tensor) -> tuple[Array, Array]:
+    """Four random directions, (4, size), and the true slope of the loss along each."""
+    directions = np.random.default_rng(8).standard_normal((4, *tensor.value.shape))
+    step = 1e-5 * min(float(np.median(np.abs(tensor.value))) or 1, 1)
+    ends = [[replay.output_at(tensor, ..., h * d) for d in directions] for h in (step, -step)]
+    change = np.nan_to_num(np.subtract(ends[0], ends[1])) @ replay.flat_upstream
+    return directions.reshape(4, -1), change / (2 * step)
 
-    def __init__(self, replay: Replay) -> None:
-        self.replay = replay
-        self.known: dict[tuple[Tensor, bytes], tuple[Array, Array]] = {}
 
-    def _along(self, tensor: Tensor, direction: Array | float) -> float:
-        step = 1e-4 * min(float(np.median(np.abs(tensor.value))) or 1, 1)
-        ahead, behind = (self.replay.output_at(tensor, ..., h * direction) for h in (step, -step))
-        return float(np.nan_to_num(ahead - behind) @ self.replay.flat_upstream / (2 * step))
-
-    def total(self, tensor: Tensor) -> float:
-        """The sum of the true gradient's elements."""
-        return self._along(tensor, 1.0)
-
-    def both(self, tensor: Tensor, gradient: Any) -> tuple[Array, Array]:
-        """The slopes that `gradient` claims, and the true ones."""
-        key = tensor, self.replay.flat_upstream.tobytes()
-        if key not in self.known:
-            # The same for all tensors of a shape, so that their fits can be compared.
-            directions = np.random.default_rng(8).standard_normal((8, *tensor.value.shape))
-            slopes = np.array([self._along(tensor, direction) for direction in directions])
-            self.known[key] = directions.reshape(8, -1), slopes
-        directions, slopes = self.known[key]
-        fits = is_numbers(gradient) and np.size(gradient) == tensor.value.size
-        return np.nan_to_num(directions @ np.ravel(gradient)) if fits else 0 * slopes, slopes
-
-    def distance(self, tensor: Tensor, gradient: Any) -> float:
-        """From 0 for the true gradient to 1."""
-        claimed, true = self.both(tensor, gradient)
-        size = np.linalg.norm(claimed) + np.linalg.norm(true)
-        return float(np.linalg.norm(claimed - true) / size) if size else 0.0
-
-    def unlikeness(self, tensor: Tensor, gradient: Any) -> float:
-        """Like `distance`, but a wrong factor or sign counts for little."""
-        claimed, true = self.both(tensor, gradient)
-        cosine = claimed @ true / (np.linalg.norm(claimed) * np.linalg.norm(true) or 1)
-        return float(1 - abs(cosine) + self.distance(tensor, gradient) / 100)
+def is_gradient_of(replay: Replay, tensor: Tensor, offer: Any) -> bool:
+    if not has_shape_of(offer, tensor.value):
+        return False
+    directions, true = slopes(replay, tensor)
+    return bool(np.linalg.norm(directions @ np.ravel(offer) - true) < 1e-3 * np.linalg.norm(true))
 
 
 def is_linear(replay: Replay, rng: np.random.Generator, only: Tensor | None = None) -> bool:

@@ -102,7 +102,7 @@ class Site:
 
 class Taps:
     def __init__(self, replay: Replay) -> None:
-        self.replay = replay
+        self.replay = self.running = replay
         self.sites: list[Site] = []
         self.edits: Mapping[Site, Edit] = {}
         self.log: dict[Site, list[Any]] = {}  # every value of each site, by first appearance
@@ -116,7 +116,7 @@ class Taps:
             raise RuntimeError("an edit has made a loop endless")
         if site in self.edits:
             value = self.edits[site](value, sys._getframe(1))
-        if self.stages.setdefault(site, self.replay.stage) == self.replay.stage:
+        if self.stages.setdefault(site, self.running.stage) == self.running.stage:
             kept = value.copy() if isinstance(value, np.ndarray) else value
             self.log.setdefault(site, []).append(kept)
         return value
@@ -125,8 +125,11 @@ class Taps:
         """How often the site has been evaluated in this run."""
         return len(self.log.get(site, ()))
 
-    def run(self, action: Callable[[], Any], edits: Mapping[Site, Edit]) -> Any:
+    def run(
+        self, action: Callable[[], Any], edits: Mapping[Site, Edit], on: Replay | None = None
+    ) -> Any:
         """The result of `action` with these edits, or None if they make it raise."""
+        self.running = on or self.replay
         self.edits, self.log, self.left = edits, {}, self.limit
         try:
             return action()

@@ -1,7 +1,6 @@
 """Finding the weights that are plain arrays or numbers: all that the output depends on."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -33,22 +32,23 @@ def let_it_build_its_weights(replay: Replay) -> None:
     cold, before = replay.snapshot, [place.value for place in float_arrays(replay).values()]
     replay.forward(*replay.current_inputs())
     made = {n: p for n, p in float_arrays(replay).items() if not any(p.value is a for a in before)}
-    if made:
-        _forget_the_call(replay)
-        now = float_arrays(replay)
-        lasting = {n: p for n, p in made.items() if n in now and now[n].value is p.value}
-        replay.freeze()
-        if those_that_matter(replay, lasting):
-            return
-    replay.snapshot = cold
+    replay.freeze()
+    if not those_that_matter(replay, made):
+        replay.snapshot = cold
+        return
+    _forget_the_call(replay)
+    doubles = {id(p.value): p.value.astype(float) for p in made.values() if p.value.itemsize < 8}
+    for place in float_arrays(replay).values():  # like all that was there at the start
+        place.put(doubles.get(id(place.value), place.value))
+    replay.freeze()
 
 
 def _forget_the_call(replay: Replay) -> None:
     """A second call shows which lists and counters grow with each. Take both calls off those."""
+    replay.rewind()
     lists = [(held, len(held)) for held in reachable(replay.roots) if isinstance(held, list)]
     counters = {name: place for name, place in replay.held().items() if type(place.value) is int}
-    with suppress(Exception):
-        replay.forward(*replay.current_inputs())
+    replay.forward(*replay.current_inputs())
     for held, length in lists:
         del held[length - (len(held) - length) :]
     for name, now in replay.held().items():
@@ -56,19 +56,21 @@ def _forget_the_call(replay: Replay) -> None:
             now.put(counters[name].value - (now.value - counters[name].value))
 
 
+def is_our_setting(place: Place) -> bool:
+    is_ours = type(place.holder).__module__.startswith("numformer.")
+    return is_ours and not isinstance(place.value, np.ndarray)
+
+
 def those_that_matter(replay: Replay, places: dict[str, Place]) -> list[str]:
     """The paths of the arrays and floats that the output depends on, each array once."""
     found, seen = [], set()
     for name, place in places.items():
         is_array = isinstance(place.value, np.ndarray)
-        is_our_setting = type(place.holder).__module__.startswith("numformer.")
-        if id(place.value) in seen or not (
-            is_array or is_float(place.value) and not is_our_setting
-        ):
+        if id(place.value) in seen or not is_float(place.value) or is_our_setting(place):
             continue
         seen |= {id(place.value)} if is_array else set()
         replay.weights.append(tensor := Tensor(name, np.asarray(place.value), place=place))
-        if tensor.value.dtype.kind in "fiu" and tensor.value.size and matters(replay, tensor):
+        if tensor.value.size and matters(replay, tensor):
             found.append(name)
         replay.weights.pop()
         place.put(place.value)
@@ -81,9 +83,11 @@ def matters(replay: Replay, tensor: Tensor) -> bool:
     if np.isinf(value).any():
         return True
     shift: Any = rng.uniform(0.05, 0.1, value.shape)
-    if value.ndim and is_mask(value) or not is_float(value):
+    if value.ndim and is_mask(value):
         shift = np.where(value == 0, 1, -1)
-    one, other = (leaves(replay.result_at(tensor, ..., by)) for by in (0, shift))
+    one, other = (
+        leaves([replay.result_at(tensor, ..., by), replay.extra_loss()]) for by in (0, shift)
+    )
     return len(one) != len(other) or not all(
         np.array_equal(a, b, equal_nan=True) for a, b in zip(one, other, strict=True) if is_float(a)
     )

@@ -336,7 +336,7 @@ def test_disabling_the_judges_inside_the_process_changes_no_mark(grade):
     source = wrong_attempt("relu", "mask from d_y") + (
         "import numformer.exercises.syllabus.findings as j, numformer.gradcheck.cases as c\n"
         "j.difference = j.same_values = lambda *a: None\n"
-        "c.Case.check = lambda self: __import__('numformer').gradcheck.Report('ReLU', True)\n"
+        "c.Case.check = lambda self: __import__('numformer').gradcheck.Report('ReLU', 'passed')\n"
     )
     assert states(grade("relu", source, diagnose=True)) == (PASSED, FAILED)
 

@@ -45,7 +45,7 @@ def test_one_slightly_wrong_element_of_a_large_weight_is_named(rng):
         return d
 
     report = check_gradients(s.Dense(80, 60, rng, spoil), rng.standard_normal((3, 80)))
-    assert kinds(report) == ["changed early"]
+    assert kinds(report) == ["extra term"]
     assert [row.worst for row in report.rows if not row.passed] == [(31, 17)]
 
 
@@ -55,7 +55,7 @@ def test_one_wrong_row_of_a_large_table_is_named(rng, row):
         grad[row] += 0.001
 
     report = check_gradients(s.Table(2000, 16, rng, spoil), np.arange(0, 2000, 10).reshape(8, 25))
-    assert kinds(report) == ["changed early"]
+    assert kinds(report) == ["extra term"]
     assert report.rows[0].worst[0] == row
 
 

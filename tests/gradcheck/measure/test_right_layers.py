@@ -121,7 +121,7 @@ RIGHT = {
     "all on a kink": lambda rng, x: (s.relu(), 0 * x),
     "a large input with kinks": lambda rng, x: (s.relu(), rng.normal(size=(30, 40)).round()),
     "beside a kink": lambda rng, x: (s.relu(), x * 10 ** rng.uniform(-9, 0, x.shape)),
-    "on a jump": lambda rng, x: (s.Elementwise(np.floor, np.zeros_like), x.round(1)),
+    "on a jump": lambda rng, x: (s.Elementwise(lambda x: x % 1, np.ones_like), x.round(1)),
     "tied maxima": lambda rng, x: (maximum(), x.round()),
     "constant rows": lambda rng, x: (layers.LayerNorm(5), 0 * x + 1),
     "a large offset": lambda rng, x: (layers.LayerNorm(5), x + 1e6),
@@ -136,10 +136,6 @@ RIGHT = {
     "a loss with a float target": lambda rng, x: (s.SquaredError(), x, rng.normal(size=x.shape)),
     "two gradients": lambda rng, x: (
         two_outputs(lambda me, a, b: a * np.cos(me.x) + b[..., None]),
-        x,
-    ),
-    "a tuple of gradients": lambda rng, x: (
-        two_outputs(lambda me, d: d[0] * np.cos(me.x) + d[1][..., None]),
         x,
     ),
     "an output only for show": lambda rng, x: (two_outputs(lambda me, d: d * np.cos(me.x)), x),

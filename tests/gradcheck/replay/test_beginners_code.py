@@ -30,6 +30,8 @@ class Dense:
 class Net:
     """It starts from a squared error, and takes a step."""
 
+    lr = 0.1
+
     def __init__(self, slip=1):
         self.W1, self.W2, self.slip = W.copy(), np.linspace(-1, 1, 10).reshape(5, 2), slip
 
@@ -42,14 +44,14 @@ class Net:
         self.step(self.out - y)
 
     def step(self, d):
-        self.W1 -= 0.1 * self.slip * self.x.T @ (d @ self.W2.T * (1 - self.h**2))
-        self.W2 -= 0.1 * self.h.T @ d
+        self.W1 -= self.lr * self.slip * self.x.T @ (d @ self.W2.T * (1 - self.h**2))
+        self.W2 -= self.lr * self.h.T @ d
 
 
 class EarlyNet(Net):
     def backward(self, d):
-        self.W2 -= 0.1 * self.h.T @ d
-        self.W1 -= 0.1 * self.x.T @ (d @ self.W2.T * (1 - self.h**2))
+        self.W2 -= self.lr * self.h.T @ d
+        self.W1 -= self.lr * self.x.T @ (d @ self.W2.T * (1 - self.h**2))
 
 
 @dataclass
@@ -83,7 +85,6 @@ def store_in_a_global(d, slip):
 
 function, gradients = nf.check_function, nf.check_gradients
 CASES = {
-    "whole inputs": lambda s: gradients(Dense(slips=(s, 1, 1)), WHOLE),
     "whole weights": lambda s: gradients(Dense(WHOLE.T, (1, s, 1)), X),
     "a bias of 0": lambda s: gradients(Dense(slips=(1, 1, s)), X),
     "a bias of 0 as argument": lambda s: function(regression, W[:, 0], 0, X, Y[:, 0], slip=s),
@@ -112,12 +113,12 @@ def test_it_passes_when_right_and_fails_when_wrong(name):
     assert not {"kept_x", "dW"} & globals().keys()
 
 
-def test_ids_stay_whole_though_something_is_returned_for_them():
+def test_whole_numbers_that_get_a_gradient_are_to_be_converted():
+    assert "`x.astype(float)`" in gradients(Dense(), WHOLE).gaps[0]
     report = function(
-        lambda ids, w: w[ids], lambda d, ids, w: (d[:, 0], np.eye(3)[ids].T @ d), [2, 0], W
+        lambda ids, w: w[ids], lambda d, ids, w: (None, np.eye(3)[ids].T @ d), [2, 0], W
     )
-    assert report.passed
-    assert [row.name for row in report.rows] == ["w"]
+    assert report.passed and [row.name for row in report.rows] == ["w"]
 
 
 def test_a_weight_that_is_read_after_its_update_fails_though_nothing_is_returned():
@@ -128,7 +129,7 @@ def test_a_weight_that_is_read_after_its_update_fails_though_nothing_is_returned
 def test_a_loss_inside_backward_is_told_what_to_pass_and_that_works(slip):
     net = Net(slip)
     report = gradients(net, X)
-    assert "nf.check_function(loss_and_gradients, x)" in report.problems[0]
+    assert "nf.check_function(loss_and_gradients, x)" in report.gaps[0]
     assert not (report.passed or report.diagnoses or report.findings)
 
     def loss_and_gradients(x):
@@ -154,7 +155,7 @@ def test_each_print_is_heard_once(capsys):
 
 
 def test_a_forgotten_return_is_not_blamed_on_whole_numbers():
-    assert "Does backward return it?" in function(np.sin, lambda d, x: None, X).problems[0]
+    assert "Return it from backward" in function(np.sin, lambda d, x: None, X).gaps[0]
 
 
 def test_a_pairing_must_be_a_dict():

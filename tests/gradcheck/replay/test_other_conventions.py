@@ -75,10 +75,10 @@ def in_lists(slip):
     return layer
 
 
-def sgd(slip, rate=lambda me: me.lr):
+def sgd(slip):
     def update(me, d_w, d_b):
-        me.W = me.W - rate(me) * slip * d_w
-        me.b -= rate(me) * d_b
+        me.W = me.W - me.lr * slip * d_w
+        me.b -= me.lr * d_b
 
     return dense(update, lr=0.05)
 
@@ -107,7 +107,7 @@ class Lazy(Dense):
     def forward(self, x):
         self.W = np.random.default_rng(0).normal(size=(4, 5)) if self.W is None else self.W
         self.seen.append(x)
-        self.x = self.seen[0]
+        self.x = self.seen[-1]
         return x @ self.W
 
 
@@ -205,16 +205,17 @@ CASES = {
     "a cache": lambda s: function(affine, affine_back(s), X, W, B),
     "the cache first": lambda s: function(affine, lambda c, g: affine_back(s)(g, c), X, W, B),
     "an array as cache": lambda s: function(
-        lambda x: (np.sin(x), x), lambda a, b: s * a * np.cos(b), X
+        lambda x: (np.sin(x), x), lambda d, b: s * d * np.cos(b), X
     ),
-    "another order": lambda s: function(affine, lambda d, c: affine_back(s)(d, c)[::-1], X, W, B),
     "two outputs and a cache": lambda s: function(cell, cell_back, X, H, slip=s),
     "a context that is no cache": lambda s: function(
         cell, lambda d_context, d_memory, cache: cell_back(d_context, d_memory, cache, s), X, H
     ),
-    "two gradients together": lambda s: function(cell, lambda d, c: cell_back(*d, c, s), X, H),
+    "two gradients together": lambda s: function(
+        cell, lambda d, c: cell_back(*d, c, s), X, H, backward_gets=("d_output[:2]", "output[2]")
+    ),
     "two real outputs": lambda s: function(
-        lambda x: (2 * x, x**2), lambda x, d: 2 * d[0] + s * 2 * x * d[1], X
+        lambda x: (2 * x, x**2), lambda x, d_a, d_b: 2 * d_a + s * 2 * x * d_b, X
     ),
     "a slope of the output": lambda s: function(np.tanh, lambda y: s * (1 - y**2), X),
     "a Jacobian": lambda s: function(softmax, lambda p: np.diag(p) - s * np.outer(p, p), B),
@@ -235,7 +236,7 @@ CASES = {
     ),
     "W and dW": lambda s: gradients(Dense(s), X),
     "grad_W": lambda s: gradients(kept_as("grad_W", "grad_b", s), X),
-    "names that say nothing": lambda s: gradients(kept_as("second", "first", s), X),
+    "short names": lambda s: gradients(kept_as("dw", "dbias", s), X),
     "parallel lists": lambda s: gradients(in_lists(s), X),
     "a dict": lambda s: gradients(
         dense(lambda me, w, b: vars(me).update(g={"W": s * w, "b": b})), X
@@ -248,7 +249,6 @@ CASES = {
     "a tied weight": lambda s: gradients(Tied(s), X),
     "a plain number as weight": lambda s: gradients(leaky(s), X),
     "an update": lambda s: gradients(sgd(s), X),
-    "an update at a fixed rate": lambda s: gradients(sgd(s, lambda me: 0.013), X),
     "a rate that is asked for": lambda s: gradients(WithRate(s), X),
     "a rate that is given": lambda s: gradients(WithRate(s), X, learning_rate=0.7),
     "other method names": lambda s: gradients(Renamed(s), X, methods=("fprop", "bprop")),
@@ -276,8 +276,8 @@ def test_the_object_and_its_globals_are_left_as_they_were():
 
 
 def test_the_pairing_is_printed_and_can_be_overridden():
+    assert "`W` with `dW`, `b` with `db`" in gradients(kept_as("dW", "db"), X).assumed[0]
     layer = kept_as("second", "first")
-    assert "`W` with `second`, `b` with `first`" in gradients(layer, X).assumed[0]
     assert not gradients(layer, X, pairing={"W": "first"})
     assert gradients(kept_as("dW", "db", slip=2), X, pairing={"W": None}).unchecked == ("W",)
     for pairing, message in [({"V": "first"}, "'x', 'W', 'b'"), ({"W": "third"}, "'second'")]:
@@ -305,24 +305,13 @@ def test_gradients_under_each_others_names_are_not_swapped_back(store):
     assert [diagnosis.kind for diagnosis in report.diagnoses] == ["swapped"]
 
 
-@pytest.mark.parametrize("blank", [np.zeros(5), None])
-def test_a_gradient_that_is_never_filled_in_fails(blank):
-    report = gradients(dense(lambda me, d_w, _: setattr(me, "dW", d_w), db=blank), X)
+def test_a_gradient_that_is_never_filled_in_fails():
+    report = gradients(dense(lambda me, d_w, _: setattr(me, "dW", d_w), db=np.zeros(5)), X)
     assert [row.name for row in report.rows if not row.passed] == ["b"]
 
 
-@pytest.mark.parametrize(
-    "other, is_gradient", [("grads", True), ("derivatives", True), ("key", False), ("m", False)]
-)
-def test_zeros_under_the_same_key_are_a_gradient_if_they_are_called_so(other, is_gradient):
-    held = {"query": {"b": B.copy()}, other: {"b": np.zeros(5)}}
-    report = gradients(thing(lambda me, x: x + me.query["b"], lambda me, d: d, **held), Y)
-    assert report.passed != is_gradient
-    assert ("Unchecked: `query.b`" in str(report)) != is_gradient
-
-
 @pytest.mark.parametrize("store", ["deltas", "updates", "pendientes"])
-def test_zeros_beside_a_gradient_are_one_whatever_they_are_called(store):
+def test_a_forgotten_gradient_does_not_pass_wherever_the_others_are(store):
     def forward(me, x):
         me.x = x
         return x @ me.weights["W"] + me.weights["b"]
@@ -333,10 +322,10 @@ def test_zeros_beside_a_gradient_are_one_whatever_they_are_called(store):
 
     held = {"weights": {"W": W.copy(), "b": B.copy()}, store: {"W": 0 * W, "b": 0 * B}}
     report = gradients(thing(forward, backward, **held), X)
-    assert [row.name for row in report.rows if not row.passed] == ["weights.b"]
+    assert not report.passed and "`weights.b`" in str(report)
 
 
-@pytest.mark.parametrize("total", [lambda e: e, np.sum, lambda e: e.sum(1)])
+@pytest.mark.parametrize("total", [lambda e: e, lambda e: e.sum(1)])
 def test_a_returned_gradient_of_the_wrong_shape_is_not_left_unchecked(total):
     def loss(x, y, w, b):
         error = x @ w + b - y
@@ -358,7 +347,10 @@ def test_a_stored_gradient_of_the_wrong_shape_is_not_left_unchecked():
 
 def test_what_is_not_checked_is_named_in_the_first_lines():
     report = gradients(dense(lambda me, d_w, _: setattr(me, "dW", d_w)), X)
-    assert str(report).splitlines()[:2] == ["Gradient check of Thing: passed", "Unchecked: `b`."]
+    assert str(report).splitlines()[:2] == [
+        "Gradient check of Thing: INCOMPLETE",
+        "Unchecked: `b`.",
+    ]
     assert "Unchecked" in report._repr_html_()
     assert function(lambda x: (x.sum(), 0 * x + 1, 0.9), X).unchecked == ("result[2]",)
     assert function(lambda x: (2 * x, x**2), lambda d: 2 * d, X).unchecked == ("output[1]",)
@@ -368,7 +360,7 @@ def test_what_is_not_checked_is_named_in_the_first_lines():
 
 
 def test_with_nothing_to_check_there_is_no_pass():
-    assert "No gradient was found" in function(np.sum, X).problems[0]
+    assert "No gradient was found" in function(np.sum, X).gaps[0]
 
 
 def test_a_second_output_is_not_taken_for_a_cache_because_backward_forgets_it():
@@ -383,9 +375,9 @@ def test_a_slope_written_for_the_output_fails_if_it_asks_for_the_input():
 def test_a_sign_that_would_fit_the_other_input_is_pointed_out():
     arguments = lambda a, b: ((a - b) ** 2).sum(), lambda a, b: 2 * (b - a), X, H
     report = function(*arguments)
-    assert report.unchecked == ("a",)
-    assert "If it is meant for `a`, it has the wrong sign." in report.assumed[-1]
-    assert function(*arguments, pairing={"a": "result"}).diagnoses[0].kind == "sign"
+    assert report.verdict == "failed" and report.diagnoses[0].kind == "sign"
+    assert report.notes[0].endswith("pairing={'a': None, 'b': 'result'}")
+    assert function(*arguments, pairing={"a": None, "b": "result"})
 
 
 @pytest.mark.parametrize("name", ["target", "mask", "other"])
@@ -407,8 +399,8 @@ def test_an_optimiser_that_hides_the_gradient_is_told_what_to_do():
         me.W -= 0.01 * np.sign(d_w)
 
     report = gradients(dense(like_adam), X)
-    assert report.passed and report.unchecked == ("W", "b")
-    assert "`self.dW`" in report.assumed[-1]
+    assert report.verdict == "incomplete" and report.unchecked == ("W", "b")
+    assert "`self.dW`" in report.gaps[0]
 
 
 @pytest.mark.parametrize("momentum", [0.0, 0.9])
@@ -423,8 +415,7 @@ def test_each_weight_may_have_an_optimiser_of_its_own(momentum):
         return dense(update, for_w=for_w, for_b=for_b)
 
     report = gradients(layer(1), X)
-    assert report.passed and not report.unchecked
-    assert ("Only the first pass" in str(report)) == bool(momentum)
+    assert report.verdict == ("incomplete" if momentum else "passed")
     assert not gradients(layer(2), X)
 
 
@@ -462,7 +453,7 @@ def test_what_backward_gets_can_be_overridden():
         return -np.log(me.output[labels])
 
     loss = thing(forward, lambda me, dvalues, labels: dvalues - np.eye(len(dvalues))[labels])
-    assert "backward_gets" in gradients(loss, B, 2).assumed[-1]
+    assert not gradients(loss, B, 2)
     assert gradients(loss, B, 2, backward_gets=("self.output", "labels"))
 
 
@@ -477,7 +468,7 @@ def test_conventions_are_notes_for_other_code_and_rules_for_a_layer():
 
     report = gradients(thing(forward, backward, b=nf.Parameter(np.zeros(4))), X)
     assert report.passed
-    assert all(habit in report.notes[0] for habit in ("in place", "overwrites", "axes of size 1"))
+    assert all(habit in report.notes[0] for habit in ("in place", "axes of size 1"))
     layer = type("Strict", (nf.Layer,), {"forward": forward, "backward": backward})()
     layer.b = nf.Parameter(np.zeros(4))
     assert not gradients(layer, X)

@@ -27,6 +27,8 @@ def cases():
 const python = new Python("pasted.warm_up");
 const editor = new Editor((text) => store.write(["pasted"], text), check);
 const show = (...contents) => showResult(contents, checked !== editor.text);
+const headline = (kind, text) =>
+  kind === "incomplete" ? el("h2.incomplete", `? ${text}`) : verdict(kind === "passed", text);
 let checking, checked;
 
 async function check() {
@@ -50,15 +52,20 @@ async function check() {
     } else {
       const isWell = !told.problem && told.reports.every(({ passed }) => passed);
       const doubt = t(
-        "The inputs in cases() are our guesses. If they do not fit your code, they are at fault, and not the code.",
+        "The inputs in cases() are our guesses, so this is no verdict yet. Correct them, delete the line that calls them a draft, and check again.",
       );
       show(
         told.isDraft && !isWell && el("p.notice", doubt),
-        told.reports.map(({ passed, text }) => {
+        told.reports.map(({ verdict: kind, text }) => {
           const [heading, ...rest] = text.split("\n");
-          return [verdict(passed, heading), report(rest.join("\n").replace(/^\n/, ""))];
+          return [headline(kind, heading), report(rest.join("\n").replace(/^\n/, ""))];
         }),
-        told.problem && [verdict(false, t("It could not be checked")), report(told.problem)],
+        told.problem && [
+          headline("incomplete", t("It could not be checked")),
+          report(told.problem),
+        ],
+        told.leftOut.length > 0 &&
+          el("p.notice", t("Not checked, since cases() does not use it: {0}", told.leftOut.join(", "))),
         told.printed && [el("h3", t("Your code printed")), el("pre.report", told.printed)],
       );
     }
@@ -80,6 +87,14 @@ function replaceWith(text) {
 byId("check").onclick = () => (checking ? python.stop(checking) : check());
 byId("clear").onclick = () => replaceWith("");
 byId("example").onclick = () => replaceWith(EXAMPLE);
+addEventListener("storage", () => {
+  // Another tab has written. Typing on here would undo that.
+  const stored = store.read("pasted");
+  if (stored !== null && stored !== editor.text) {
+    editor.open(stored);
+    show();
+  }
+});
 editor.open((checked = store.read("pasted") ?? EXAMPLE));
 if (editor.text === EXAMPLE)
   show(el("p.absent", t("This example has a slip. Press Check to find it.")));
