@@ -18,6 +18,7 @@ from numformer.support.errors import listed
 # On inputs of our own choosing, a guard such as the 1e-7 of `log(p + 1e-7)` may be felt a little.
 CLEAR = 1e-4  # so only a larger error than this counts there
 _SECOND = "The first pass is right, and this is the second: something is left over between calls."
+_RATES = ("lr", "learning_rate")
 _OTHER = "It is right as you gave it. This report is for {}."
 
 
@@ -63,14 +64,16 @@ def _less_simple(replay: Replay, checked: list[str]) -> Iterator[tuple[str, Chan
         yield f"{listed(list(sizes))} scaled to a size near 1, at which every path shows", sizes
 
     settings, held = changing.settings(replay), replay.held()
-    own = {name: held[name] for name in settings if name in held and not names.is_rate(name)}
+    own = {name: held[name] for name in settings if name in held and name not in _RATES}
     used = those_that_matter(replay, own)
     if own.keys() - {*used, *replay.plan.sources.values()}:
         used = []  # a number that only backward reads, such as 1 / temperature, would stay behind
     for name, number in settings.items():
-        is_simple = number in (0, 1) or (abs(number) < 1e-3 and names.is_strength(name))
-        if is_simple and (name in used if name in held else name not in ("lr", "learning_rate")):
-            yield f"`{name}` = 0.3", {name: 0.3}
+        simple = (0, 0.5, 1, 2) if name not in held or names.is_drop_rate(name) else (0, 1)
+        is_simple = number in simple or (abs(number) < 1e-3 and names.is_strength(name))
+        if is_simple and (name in used if name in held else name not in _RATES):
+            new = 1.7 if number > 1 else 0.3
+            yield f"`{name}` = {new}", {name: new}
     values = changing.defaults(replay) | changing.values_of(replay)
     if off := [name for name, value in values.items() if value is False and names.is_mode(name)]:
         yield "training mode", dict.fromkeys(off, True)

@@ -89,6 +89,36 @@ class ClearsOnlyOne(Dense):
         return g @ self.W.T
 
 
+class ZeroGradMissesOne(Dense):
+    dW = db = 0
+
+    def zero_grad(self):
+        self.dW = 0
+
+    def backward(self, g):
+        self.dW, self.db = self.dW + self.x.T @ g, self.db + g.sum(0)
+        return g @ self.W.T
+
+
+class LosesItsPairs(Dense):
+    def __init__(self):
+        super().__init__()
+        self.dW = 0 * W
+        self.pairs = [(self.W, self.dW)]
+
+
+class Renormalised:
+    def __init__(self):
+        self.centres = W.copy()
+
+    def forward(self, x):
+        self.centres = self.centres.clip(-9, 9)
+        return x @ self.centres
+
+    def backward(self, g):
+        return g @ self.centres.T
+
+
 class IgnoresItsBias(Dense):
     def forward(self, x):
         self.x = x
@@ -128,6 +158,7 @@ INCOMPLETE = {
     kind.__name__: lambda kind=kind, **told: gradients(kind(), X, **told)
     for kind in (
         *(NoBiasGradient, WholeBias, BiasNeverStepped, ReturnsNothing, Adam, StepsUphill),
+        *(ZeroGradMissesOne, LosesItsPairs, Renormalised),
         *(LosesItsList, ClearsOnlyOne, IgnoresItsBias, SlopeStaysNone, DropsEverything),
     )
 } | {
@@ -142,6 +173,7 @@ INCOMPLETE = {
     "a slope of the output, under a name that does not say so": lambda **told: function(
         np.tanh, lambda a: 1 - a**2, X, **told
     ),
+    "a second output": lambda **told: function(lambda x: (2 * x, x**2), lambda d: 2 * d, X, **told),
     "gradients in one tuple": lambda **told: function(
         lambda x: (2 * x, x**2), lambda x, d: 2 * d[0] + 2 * x * d[1], X, **told
     ),
@@ -305,6 +337,10 @@ HIDDEN_BY_ONE_CALL = {
     "a default of 0": (
         lambda: function(lambda w, reg=0.0: (w.sum() + reg * (w**2).sum(), 1 + reg * w), W),
         "`reg` = 0.3",
+    ),
+    "a rate of a half": (
+        lambda: function(lambda x, p=0.5: x / (1 - p), lambda d, x, p=0.5: d / p, X),
+        "`p` = 0.3",
     ),
     "a gain of 1": (
         lambda: function(lambda x, g: x * g, lambda d, x, g: (d, d * x), X, 0 * X + 1),

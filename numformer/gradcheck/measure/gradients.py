@@ -1,5 +1,6 @@
 """One measurement: run a replay, and compare the gradient of every input and Parameter."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -148,14 +149,21 @@ def _check_accumulation(result: Measurement, rng: np.random.Generator) -> None:
     before = {
         tensor: size * rng.uniform(1, 2, tensor.value.shape) for tensor, size in sizes.items()
     }
-    after = result.replay.run(grads=before)
+    after, left = result.replay.run(grads=before), []
+    with suppress(Exception):  # its own `zero_grad` may miss one
+        if not result.replay.is_strict and result.replay.clear():
+            held = result.replay.held().items()
+            left = [
+                path for path, place in held if path in sources.values() and np.any(place.value)
+            ]
     for comparison in comparisons:
         tensor = comparison.tensor
         allowed = 1e-5 * sizes[tensor] + comparison.jitter
         added = np.abs(after.gradients[tensor] - before[tensor] - comparison.hand) <= allowed
         replaced = np.abs(after.gradients[tensor] - comparison.hand) <= allowed
         if not (tensor.parameter and result.replay.is_strict):
-            way = "added" if added.all() else "overwritten" if replaced.all() else "other"
+            is_added = added.all() and sources.get(tensor.name) not in left
+            way = "added" if is_added else "overwritten" if replaced.all() else "other"
             result.stored[tensor.name] = way
         elif not added.all():
             comparison.not_added = "overwritten" if (added | replaced).all() else "other"

@@ -69,8 +69,7 @@ def after_a_call(
     variant = changed(replay, earlier)
     variant.start(rng)
     variant.forward(*variant.current_inputs())  # and a pass with no backward, as in validation
-    for name in filter(names.is_clearing, dir(variant.layer)):  # as a training loop would
-        getattr(variant.layer, name)()
+    variant.clear()
     variant.find_weights()  # backward may have replaced them
     _apply(variant, {name: now[name] for name in earlier})
     return variant

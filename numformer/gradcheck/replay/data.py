@@ -37,7 +37,8 @@ def is_data(replay: Replay, tensor: Tensor) -> bool:
         return True
     if not tensor.value.ndim and (tensor.is_weight or replay.arrays):
         return not names.is_single_weight(name)
-    if replay.is_loss and names.is_x(name):  # the examples, if there is a weight to learn from them
+    is_whole_model = replay.is_loss and not replay.arguments  # it takes no upstream gradient
+    if is_whole_model and names.is_x(name):  # the examples, if there is a weight to learn from them
         learnt = [t for t in replay.tensors if t.parameter or names.is_weight(t.name)]
         return any(not is_target(replay, weight) for weight in learnt)
     if tensor.place:  # an nf.Layer's weights are its Parameters

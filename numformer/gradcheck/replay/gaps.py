@@ -12,7 +12,7 @@ from numformer.gradcheck.replay.passes import Replay
 from numformer.gradcheck.replay.plan import RESULT, STEP, Gap, Tensor, has_shape_of
 from numformer.gradcheck.replay.slopes import is_gradient_of
 from numformer.gradcheck.replay.weights import matters
-from numformer.support.arguments import is_float, is_ids, is_numbers, leaves, named_leaves
+from numformer.support.arguments import is_float, is_ids, is_mask, is_numbers, leaves, named_leaves
 from numformer.support.errors import listed
 
 
@@ -22,14 +22,14 @@ def without_gradient(pairing: Pairing) -> list[Tensor]:
     return [t for t in pairing.open() if not any(np.shares_memory(t.value, v) for v in paired)]
 
 
-def gaps_in(pairing: Pairing) -> Iterator[Gap]:
+def gaps_in(pairing: Pairing, result: Any) -> Iterator[Gap]:
     replay, offers = pairing.replay, pairing.offers
     learns = any(t.name in pairing.sources or t in pairing.moved for t in replay.weights)
 
     def is_expected(tensor: Tensor) -> bool:
         if tensor.name in pairing.places:  # it got a None
             return not is_label(replay, tensor)
-        is_state = tensor.name in pairing.kept and not names.is_weight(tensor.name)
+        is_state = tensor.name in pairing.kept and names.is_state(tensor.name)
         is_constant = tensor.place and replay.is_global(tensor.place) and not learns
         return tensor in pairing.moved or not (is_state or is_constant or is_data(replay, tensor))
 
@@ -42,25 +42,16 @@ def gaps_in(pairing: Pairing) -> Iterator[Gap]:
         for name in [name for name in spare if is_gradient_of(replay, tensor, offers[name])][:1]:
             found[tensor.name] = spare.pop(spare.index(name))
     for tensor in (tensor for tensor in missing if tensor.name not in found):  # it may be wrong
-        for name in [n for n in returned if n in spare and has_shape_of(offers[n], tensor.value)][
-            :1
-        ]:
-            found[tensor.name] = spare.pop(spare.index(name))
+        alike = [n for n in returned if n in spare and has_shape_of(offers[n], tensor.value)]
+        found |= {tensor.name: spare.pop(spare.index(alike[0]))} if alike else {}
     if found:
         text = f"Neither order nor names say which array is the gradient of {listed(list(found))}."
         yield Gap(text, found)
     for name, value in zip(replay.names, replay.values, strict=True):
-        offer = offers.get(pairing.places.get(name, ""))
-        if (
-            is_ids(value)
-            and has_shape_of(offer, value)
-            and np.any(offer)
-            and name not in pairing.told
-        ):
-            text = (
-                f"`{name}` gets a gradient, but holds whole numbers. Give `{name}.astype(float)`."
-            )
-            yield Gap(text, {name: None})
+        offer = None if name in pairing.told else offers.get(pairing.places.get(name, ""))
+        if is_ids(value) and has_shape_of(offer, value) and np.any(offer):
+            text = f"`{name}` holds whole numbers, and gets a gradient."
+            yield Gap(f"{text} Give `{name}.astype(float)`.", {name: None})
     missing = [tensor for tensor in missing if tensor.name not in found]
     if moved := [tensor.name for tensor in missing if tensor in pairing.moved]:
         text = f"Backward changes {listed(moved)}, but not by a learning rate times the gradient."
@@ -75,12 +66,32 @@ def gaps_in(pairing: Pairing) -> Iterator[Gap]:
     for name, rivals in pairing.rivals.items():
         text = f"{listed(rivals)} are named as the gradient of `{name}`, and they differ."
         yield Gap(f"{text} An optimiser may be reading the wrong one.", {name: rivals[0]})
+    yield from _in_the_outputs(replay, result)
     yield from _in_the_update(pairing)
     yield from _without_effect(pairing)
 
 
 def _keep(name: str) -> str:
     return f"Keep the gradient in an attribute, such as `self.d{name.rpartition('.')[2]}`."
+
+
+def _unused_outputs(replay: Replay, result: Any) -> dict[str, Any]:
+    """Those that backward is told nothing of."""
+    reading = replay.plan.reading
+    assert reading
+    paths = [*reading.outputs, *(role.key for role in reading.roles if role.kind == "output")]
+    used = leaves([calling.part(result, path) for path in paths])
+    outputs = named_leaves("output", result) if replay.method(1) else {}
+    return {n: y for n, y in outputs.items() if is_float(y) and all(y is not u for u in used)}
+
+
+def _in_the_outputs(replay: Replay, result: Any) -> Iterator[Gap]:
+    """Attention's weights are returned only for show, as is all that comes beside a loss."""
+    for name, y in _unused_outputs(replay, result).items() if not replay.is_loss else []:
+        is_for_show = np.ndim(y) and np.allclose(np.sum(y, -1), 1)
+        is_cache = name.count("[") > 1 or any(np.array_equal(y, x.value) for x in replay.tensors)
+        if not (is_for_show or is_cache or is_mask(y) or name in replay.plan.pairing):
+            yield Gap(f"Backward takes no gradient for `{name}`.", {name: None})
 
 
 def _in_the_update(pairing: Pairing) -> Iterator[Gap]:
@@ -90,7 +101,8 @@ def _in_the_update(pairing: Pairing) -> Iterator[Gap]:
         source = pairing.sources.get(tensor.name, "")
         gradient, step = offers.get(source, ()), offers.get(STEP + tensor.name, 0)
         is_kept = tensor.name not in pairing.told and has_shape_of(gradient, tensor.value)
-        if is_kept and np.abs(gradient).max() > 1e-9 and np.vdot(gradient, step) <= 0:
+        most = np.linalg.norm(gradient) * np.linalg.norm(step) if is_kept else 0
+        if is_kept and np.abs(gradient).max() > 1e-9 and np.vdot(gradient, step) <= 0.3 * most:
             text = f"Backward updates weights, but does not move `{tensor.name}` downhill."
             yield Gap(text, {tensor.name: source})
 
@@ -109,17 +121,12 @@ def _without_effect(pairing: Pairing) -> Iterator[Gap]:
 
 def unchecked(pairing: Pairing, result: Any) -> list[str]:
     """Arrays without a gradient, spare results, and outputs that backward is not told of."""
-    replay, reading = pairing.replay, pairing.replay.plan.reading
-    assert reading
-    arrays = [t for t in without_gradient(pairing) if t.value.ndim]
-    paths = [*reading.outputs, *(role.key for role in reading.roles if role.kind == "output")]
-    used = leaves([calling.part(result, path) for path in paths])
-    outputs = named_leaves("output", result) if replay.method(1) else {}
+    replay, arrays = pairing.replay, [t for t in without_gradient(pairing) if t.value.ndim]
     return [
         *(t.name for t in arrays if t.is_weight or matters(replay, t)),
         *(name for name, offer in pairing.told.items() if not offer),
         *(name for name in pairing.spare(pairing.returned) if is_numbers(pairing.offers[name])),
-        *(n for n, leaf in outputs.items() if is_float(leaf) and all(leaf is not u for u in used)),
+        *(name for name in _unused_outputs(replay, result) if name not in pairing.told),
     ]
 
 
@@ -144,13 +151,10 @@ def about_the_call(replay: Replay) -> Iterator[str]:
 def about_the_pairs(pairing: Pairing) -> Iterator[str]:
     replay = pairing.replay
     is_plain = replay.is_strict or len(replay.arrays) < 2
-    pairs = [
-        f"`{name}` with {'its step' if source == STEP + name else f'`{source}`'}"
-        for name, source in pairing.sources.items()
-        if source
-        and not (name in replay.names and source == pairing.places.get(name))
-        or source == RESULT
-        and not is_plain
-    ]
-    if pairs:
+    said = {n: source for n, source in pairing.sources.items() if source}
+    in_order = [n for n in replay.names if n in said and said[n] == pairing.places.get(n)]
+    said = {n: s for n, s in said.items() if n not in in_order or (s == RESULT and not is_plain)}
+    if pairs := [
+        f"`{n}` with {'its step' if s == STEP + n else f'`{s}`'}" for n, s in said.items()
+    ]:
         yield f"Paired {', '.join(pairs)}."

@@ -26,17 +26,19 @@ is_rate = _ending_in(r"lr|(l_?|learn(ing)?_?)?rate|eta|alpha|step_?size")
 
 # Arrays that the output depends on.
 is_weight = _ending_in(
-    r"(\w+_)?[wb]([a-z]{0,2}|_\w+)\d*|(?!class|sample|pos_)\w*(weight|bias|kernel|gain|gamma|beta|theta)"
-    r"(e?s)?_?\d*"
+    r"(\w+_)?[wb]([a-z]{0,2}|_\w+)\d*"
+    r"|(?!class|sample|pos_w)\w*(weight|bias|kernel|gain|gamma|beta|theta|embedding)(e?s)?_?\d*"
 )
 is_single_weight = _ending_in(r"(w|b|bias)\d*")  # any other plain number is a setting
 is_prediction = _ending_in(r"p|out(put)?s?|\w*(pred|hat|logit|score|prob|recon)\w*")
 is_label = _ending_in(
     r"(?![wb]_)(\w*(mask|target|label|one_?hot|truth|noise|reward|advantage)s?\d*|(\w+_)?(true|gt)"
-    r"|(target|true|teacher|running|moving)_\w+|(class|sample|pos)_?weights?|y_(train|batch)"
+    r"|(target|true|teacher)_(prob|dist|logit|value)\w*|(running|moving)_\w+|y_(train|batch)"
+    r"|(class|sample|pos)_?weights?"
     r"|eps(ilon)?|pe|pos\w*_enc\w*|cos|sin|\w*freqs?|adj\w*|expected|actual)"
 )
 is_mask = _ending_in(r"\w*(mask|hide)\w*")
+is_state = _ending_in(r"(\w+_)?([hcs]|state|hidden|cell|memory|mean|var(iance)?|std)(_\w+)?")
 is_y = _ending_in("[yt]")
 is_x = _ending_in(r"x(s|_train|_batch)?|data|features|inputs?")
 
@@ -44,6 +46,7 @@ is_x = _ending_in(r"x(s|_train|_batch)?|data|features|inputs?")
 is_strength = _ending_in(r"\w*(reg|lam|decay|scale|l2|coef)\w*")
 is_mode = _ending_in(r"(is_)?train(ing)?(_?fla?g|_mode)?")
 is_clearing = _ending_in(r"(zero|flush|clear|reset)_?(grad|gradient|cache)s?")
+is_drop_rate = _ending_in(r"p|\w*(drop|keep|rate|ratio)\w*")
 is_ignored = _ending_in(r"(pad|ignore)\w*")
 
 _AFFIXES = [r"grad(?:ient)?s?(.*)", r"(.*)grad(?:ient)?s?", r"(?:nabla|deriv(?:ative)?s?)(.*)"]

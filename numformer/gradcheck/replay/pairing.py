@@ -45,7 +45,8 @@ class Pairing:
         self.rivals: dict[str, list[str]] = {}  # arrays that differ, all named for one weight
         known = [tensor.name for tensor in replay.tensors]
         for name, offer in self.told.items():
-            if name not in (known if offer else [*known, *replay.names, *offers]):
+            is_known = name in (known if offer else [*known, *replay.names, *offers])
+            if not (is_known or name.startswith("output[") and not offer):
                 raise BadOverride(f"pairing names {name!r}, but the output depends on {known}")
             if offer and not offers.keys() >= {*str(offer).split(" + ")}:
                 given = self.returned + self.written
@@ -91,6 +92,10 @@ class Pairing:
 
     def _take_stored(self, tensor: Tensor, named: list[str]) -> None:
         """All that is named for a weight must agree. But one that layers share needs their sum."""
+        arrays = [
+            self.held[n].value for n in named if n in self.held and np.ndim(self.held[n].value)
+        ]
+        named += [n for n, place in self.held.items() if any(place.value is a for a in arrays)]
         filled = [name for name in named if np.any(self.offers[name])]
         blank = [name for name in named if name not in filled and self.offers[name] is not None]
         if any(self.offers[name] is None for name in named):

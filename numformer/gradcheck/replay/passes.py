@@ -334,6 +334,13 @@ class Replay:
         same_size = output.shape == self.flat_output.shape
         return output if same_size else np.full(self.flat_output.shape, np.nan)
 
+    def clear(self) -> bool:
+        """Call any method such as `zero_grad`, as a training loop does between two batches."""
+        found = list(filter(names.is_clearing, dir(self.layer)))
+        for name in found:
+            getattr(self.layer, name)()
+        return any("grad" in name for name in found)
+
     def extra_loss(self) -> float:
         return float(sum(getattr(each, "extra_loss", None) or 0 for each in self.parts))
 

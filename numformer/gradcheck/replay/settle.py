@@ -107,7 +107,7 @@ def _paired(replay: Replay, rng: np.random.Generator) -> Plan:
     return replace(
         plan,
         sources=pairing.sources,
-        gaps=tuple(gaps.gaps_in(pairing)),
+        gaps=tuple(gaps.gaps_in(pairing, result)),
         unchecked=tuple(gaps.unchecked(pairing, result)),
         assumed=(*plan.assumed, *gaps.about_the_pairs(pairing), *said),
     )

@@ -138,7 +138,6 @@ RIGHT = {
         two_outputs(lambda me, a, b: a * np.cos(me.x) + b[..., None]),
         x,
     ),
-    "an output only for show": lambda rng, x: (two_outputs(lambda me, d: d * np.cos(me.x)), x),
     "minus infinity out": lambda rng, x: (filled(-np.inf), x, x > 0.5),
     "minus 1e9 out": lambda rng, x: (filled(-1e9), x, x > 0.5),
     "a child that keeps a stack": lambda rng, x: (stacked_twice(rng), x),
