@@ -10,12 +10,13 @@ from numformer.support.errors import InputError
 HEADING = '"""A draft: each input is a guess. Correct them, and then delete this line."""'
 BLANK = "...,  # fill this in"
 _FORWARD = "forward|fwd|fprop"
-_BACKWARD = "(backward|backprop|back|bwd|bprop|gradient|grad|derivative|deriv|prime)s?"
+_BACKWARD = "(backward|backprop|back|bwd|bprop|gradient|grad|derivative|deriv|prime|jacobian)s?"
 _ROWS, _WIDTH, _OUT = 3, 5, 4
 # What to give a parameter, by the first pattern that its whole name fits.
 _SETTINGS = {
     r"p|\w*(rate|ratio|prob|drop\w*|slope)|lr|alpha|reg|lam\w*|momentum|temperature|tau": "0.3",
     r"eps(ilon)?": "1e-5",
+    r"(is_)?train(ing)?": "True",
     r"(\w+_)?(in|input)s?(_\w+)?|nin|d|dim|d_model|(n|num)_features|size|width": str(_WIDTH),
     r"(\w+_)?(out|output|hidden|neuron|unit|classe)s?(_\w+)?|nout|d_ff": str(_OUT),
 }
@@ -32,20 +33,25 @@ def draft(tree: ast.Module) -> str:
         bases = [classes.get(ast.unparse(base), {}) for base in reversed(cls.bases)]
         methods = {name: f for each in [*bases, _functions(cls.body)] for name, f in each.items()}
         classes[cls.name] = methods
-        if forward := _written(methods, f"{_FORWARD}|__call__"):
+        forward = _written(methods, f"{_FORWARD}|__call__")
+        backward = _written(methods, "back|bprop") or _written(methods, "^(grad|deriv|prime)")
+        if forward and backward:
             given = _required(methods["__init__"])[1:] if "__init__" in methods else []
             made = [f"    {name}={_setting(name) or _weight(name) or BLANK}" for name in given]
             made = [f"{cls.name}(", *made, "),"] if made else [f"{cls.name}(),"]
-            cases += (
-                [[*made, *_inputs(forward, 1, known)]] if _written(methods, "back|bprop") else []
-            )
+            passes = forward.name, backward.name
+            told = [] if passes == ("forward", "backward") else [f"{{'methods': {passes}}},"]
+            cases.append([*made, *_inputs(forward, 1, known), *told])
     for name, function in functions.items():
         twins = [other for other in functions if _is_gradient_of(name, other)]
         cases += [[f"{name},", f"{twin},", *_inputs(function, 0, known)] for twin in twins]
     if not cases:  # then each may return a loss together with its gradients
         cases = [[f"{n},", *_inputs(f, 0, known)] for n, f in functions.items() if _required(f)]
     if not cases:
-        raise InputError("there is no class with forward and backward here, and no function")
+        raise InputError(
+            "there is no class with forward and backward here, and no function. Say what to check, "
+            "as in `def cases(): yield net.loss, x, y`"
+        )
     lines = [HEADING, "import numpy as np", "", "rng = np.random.default_rng(0)"]
     for case in cases:
         lines += ["yield (", *(f"    {item}" for item in case), ")"]
@@ -64,7 +70,8 @@ def _written(methods: Functions, pattern: str) -> ast.FunctionDef | None:
 
 def _is_gradient_of(name: str, other: str) -> bool:
     stem = re.sub(f"(?i){_FORWARD}|_", "", name)
-    return other != name and re.sub(f"(?i)^d_|^d(?={stem})|{_BACKWARD}|_", "", other) == stem
+    stems = stem, re.sub("(?i)loss|cost", "", stem)
+    return other != name and re.sub(f"(?i)^d_|^d(?={stem})|{_BACKWARD}|_", "", other) in stems
 
 
 def _setting(name: str) -> str | None:
@@ -113,6 +120,12 @@ def _functions(body: list[ast.stmt]) -> Functions:
     return {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
 
 
+def has_options(tree: ast.Module) -> bool:
+    """A default such as `axis=-1` or `reduction="mean"` leaves other cases untried."""
+    defaults = (d for node in ast.walk(tree) if type(node) is ast.arguments for d in node.defaults)
+    return any(type(getattr(default, "value", None)) is not float for default in defaults)
+
+
 def left_out(tree: ast.Module) -> list[str]:
     """The functions, classes and second backward methods that `cases()` never gets to."""
     kinds = ast.FunctionDef | ast.ClassDef
@@ -127,7 +140,8 @@ def left_out(tree: ast.Module) -> list[str]:
         new = {word for word in words if isinstance(word, str)} - reached
         reached |= new
         waiting += [latest[name] for name in new if name in latest]
-    found = []
+    lambdas = [n for n, node in latest.items() if type(getattr(node, "value", 0)) is ast.Lambda]
+    found = [name for name in lambdas if name not in reached]
     for node in defined:
         backwards = [name for name in _functions(node.body) if re.search("back|bprop", name)]
         if latest[node.name] is not node:

@@ -5,10 +5,11 @@ import builtins
 import re
 import tempfile
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from numformer.browser.drafting import BLANK, HEADING, draft, left_out
+from numformer.browser.drafting import BLANK, HEADING, draft, has_options, left_out
 from numformer.browser.running import Tell, apart
 from numformer.exercises.marking.grader import LARGEST_FILE
 from numformer.exercises.running.describing import Printed
@@ -52,7 +53,9 @@ def check(code: str, tell: Tell) -> dict[str, Any]:
         def work() -> None:
             vars(builtins)["__import__"] = _importing  # until `apart` puts it back
             try:
-                reports.extend(_shown(each, HEADING in code) for each in check_file(path))
+                reports.extend(
+                    _shown(each, HEADING in code, has_options(tree)) for each in check_file(path)
+                )
             except InputError as error:
                 problems.append(str(error))
             except BaseException as error:
@@ -89,13 +92,13 @@ def _advice(code: str, tree: ast.Module, has_cases: bool) -> str | None:
     return None
 
 
-def _shown(report: Report, is_draft: bool) -> dict[str, Any]:
+def _shown(report: Report, is_draft: bool, is_partial: bool) -> dict[str, Any]:
     """Guessed inputs may not fit right code, and may miss the branch of a mistake."""
     verdict, text = report.verdict, str(report)
-    if is_draft and (verdict == "failed" or report.passed and (report.unreached or report.notes)):
+    if is_draft and (verdict == "failed" or report.passed and (is_partial or report.notes)):
         found = "agrees on guessed inputs, which may hide a mistake"
         found = found if report.passed else "disagrees on guessed inputs, which may not fit"
-        rest = text.partition("\n")[2]
+        rest = str(replace(report, repairs=())).partition("\n")[2]
         verdict, text = "incomplete", f"Gradient check of {report.name}: {found}\n{rest}"
     return {"passed": verdict == "passed", "verdict": verdict, "text": text}
 

@@ -31,7 +31,7 @@ def retries(
 
     def afresh() -> Replay:
         variant = changed(replay, changing.redrawn(replay, {*checked} & {*replay.names}, rng))
-        variant.upstream_size = 100
+        variant.upstream_size = 1e4
         return variant
 
     cases = [*_less_simple(replay, checked)]
@@ -48,7 +48,9 @@ def retries(
 
 
 def fails(again: Measurement) -> bool:
-    return any(not c.row().error <= CLEAR or c.not_added for c in again.failures)
+    return again.has_crashed or any(
+        not c.row().error <= CLEAR or c.not_added for c in again.failures
+    )
 
 
 def _less_simple(replay: Replay, checked: list[str]) -> Iterator[tuple[str, Changes]]:

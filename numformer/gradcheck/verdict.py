@@ -32,7 +32,8 @@ def judge(
     """The report, and the measurement that its rows are from."""
     result, replay, notes, seen = first, first.replay, [], list(first.comparisons)
     agrees = first.passed and bool(seen)
-    if not agrees and (text := another_reading(replay, rng)):
+    text, is_likely = (None, False) if agrees else another_reading(first, rng)
+    if text and is_likely:
         return Report("", "incomplete", gaps=(text,), assumed=replay.plan.assumed), first
     sites, reaching = never_reached(first, rng) if agrees else ([], [])
     for note, again in retries(first, reaching, rng) if agrees else []:
@@ -51,10 +52,12 @@ def judge(
         report = replace(report, problems=tuple(false), unreached=tuple(s.text for s in sites))
     else:
         report = _investigate(result, rng, read_source)
-        notes += _otherwise_meant(result)
-        gaps = [] if result.obstacle and result.is_wrong else gaps
+        notes += filter(None, [text, *_otherwise_meant(result)])
+        gaps = [] if result.has_crashed else gaps
     texts = [gap.text for gap in gaps]
-    if pairing := {name: source for gap in gaps for name, source in gap.pairing.items()}:
+    pairing = {name: source for gap in gaps for name, source in gap.pairing.items()}
+    is_any_left = any(pairing.values()) or any(c.tensor.name not in pairing for c in seen)
+    if pairing and is_any_left:
         pairing = {**replay.plan.pairing, **pairing}
         texts.append(f"If your code is as you want it, add this to the check:\n  {pairing=}")
     return replace(
@@ -78,8 +81,8 @@ def _unmeasured(first: Measurement, seen: list[Comparison], others: list[Gap]) -
             "formula would agree with it. Try random inputs of about 1, in float64.",
             dict.fromkeys(names),
         )
-    if not (first.comparisons or others or first.replay.plan.pairing):
-        yield Gap("There is no gradient to compare. Give inputs that are floating-point.")
+    if not (first.comparisons or others):
+        yield Gap("No gradient is left to compare. Only floating-point arrays can have one.")
 
 
 def _in_storing(result: Measurement) -> Iterator[Gap]:

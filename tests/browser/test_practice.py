@@ -322,6 +322,7 @@ def test_nothing_that_was_pasted_is_left_out_unsaid():
     told = drafted(pair.format("forward", "other", 2) + code)
     assert [report["passed"] for report in told["reports"]] == [True, False]
     assert told["leftOut"] == ["the first forward, in line 2", "other"]
+    assert drafted("slope = lambda x: x\n" + code)["leftOut"] == ["slope"]
 
 
 def test_pasted_code_on_an_engine_gets_the_lines_to_write():

@@ -159,7 +159,7 @@ INCOMPLETE = {
     for kind in (
         *(NoBiasGradient, WholeBias, BiasNeverStepped, ReturnsNothing, Adam, StepsUphill),
         *(ZeroGradMissesOne, LosesItsPairs, Renormalised),
-        *(LosesItsList, ClearsOnlyOne, IgnoresItsBias, SlopeStaysNone, DropsEverything),
+        *(LosesItsList, ClearsOnlyOne, IgnoresItsBias, SlopeStaysNone),
     )
 } | {
     "a stub": lambda **told: function(affine, lambda d, c: (d @ W.T, None, None), X, W, B, **told),
@@ -187,6 +187,31 @@ def test_what_was_not_compared_is_incomplete_until_the_user_types_what_the_repor
     assert str(report).partition("\n")[0].endswith("INCOMPLETE")
     assert "#2e8b57" not in report._repr_html_()
     assert INCOMPLETE[name](**what_to_type(report)).passed
+
+
+def test_with_nothing_compared_there_is_no_pass_and_no_waiver():
+    report = gradients(DropsEverything(), X)
+    assert report.verdict == "incomplete" and "pairing" not in str(report)
+    assert gradients(DropsEverything(), X, pairing={"x": None}).verdict == "incomplete"
+
+
+def test_a_step_that_takes_the_mean_is_neither_passed_nor_repaired():
+    class Mean(Dense):
+        def backward(self, g, lr):
+            d_x = g @ self.W.T
+            self.W, self.b = self.W - lr * self.x.T @ g / len(g), self.b - lr * g.mean(0)
+            return d_x
+
+    report = gradients(Mean(), X)
+    assert report.verdict == "incomplete" and "divided by 3" in report.gaps[0]
+
+
+def test_gradients_of_globals_are_expected_once_they_are_returned():
+    def loss(x):
+        y = x @ W + B
+        return (y**2).sum() / 2, y.sum(0), x.T @ y, y
+
+    assert what_to_type(function(loss, X)) == {"pairing": {"W": "result[2]", "B": "result[1]"}}
 
 
 def test_incomplete_raises_and_exits_with_1(tmp_path, capsys):
@@ -219,6 +244,12 @@ WITH_DATA = {
     "y and t": lambda s: function(lambda y, t: squared(s)(y, t), X, Y),
     "anything beside a prediction": lambda s: function(lambda pred, z: squared(s)(pred, z), X, Y),
     "examples": lambda s: function(lambda x, w: (((x @ w) ** 2).sum(), s * 2 * x.T @ x @ w), X, W),
+    "single numbers": lambda s: function(
+        lambda m, c, xs, ys: (m * xs + c - ys).sum(), lambda xs: (xs.sum(), s * 15), 0.7, 0.2, X, Y
+    ),
+    "gradients before the cost": lambda s: function(
+        lambda b, x: ({"db": s * x.sum()}, (b * x).sum()), 0.7, X
+    ),
     "a mask": lambda s: function(
         lambda x, mask: x * mask, lambda d, x, mask: d * (mask if s == 1 else x), X, (Y > 0) / 0.5
     ),

@@ -36,6 +36,7 @@ def other_moments(trace: Trace) -> Iterator[tuple[Diagnosis, dict[Site, Edit]]]:
     for early, late in combinations(reads, 2):
         before, after = values[early], values[late]
         is_alike = early.text == late.text and early.function == late.function
+        is_alike &= early.statement is not late.statement
         if is_alike and len(before) == len(after) and not np.array_equal(before[0], after[0]):
             details = late.text, late.node.lineno, early.node.lineno, shown([early, late])
             yield cause("changed early", *details), {late: partial(in_turn, late, before)}

@@ -108,7 +108,7 @@ def main_output(result: Any, *, loss_first: bool = False) -> Path:
     paths = [inner for item in items_of(result) for inner in items_of(result, item)]
     paths = [path for path in paths if is_float(part(result, path))]
     losses = [path for path in paths if loss_first and np.size(part(result, path)) == 1]
-    return (losses or paths or [()])[0]
+    return (sorted(losses, key=len) or paths or [()])[0]  # `cost`, and not `grads["db"]`
 
 
 def reading_of(

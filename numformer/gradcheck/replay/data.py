@@ -39,8 +39,8 @@ def is_data(replay: Replay, tensor: Tensor) -> bool:
         return not names.is_single_weight(name)
     is_whole_model = replay.is_loss and not replay.arguments  # it takes no upstream gradient
     if is_whole_model and names.is_x(name):  # the examples, if there is a weight to learn from them
-        learnt = [t for t in replay.tensors if t.parameter or names.is_weight(t.name)]
-        return any(not is_target(replay, weight) for weight in learnt)
+        others = [t for t in replay.tensors if t is not tensor and not is_target(replay, t)]
+        return any(t.value.ndim or not t.is_weight for t in others)
     if tensor.place:  # an nf.Layer's weights are its Parameters
         return not names.is_weight(name) and (replay.is_strict or "state" in name)
     by_keyword = name in replay.names[max(replay.positional, 1) :]

@@ -24,7 +24,11 @@ def without_gradient(pairing: Pairing) -> list[Tensor]:
 
 def gaps_in(pairing: Pairing, result: Any) -> Iterator[Gap]:
     replay, offers = pairing.replay, pairing.offers
+    returned = [name for name in pairing.spare(pairing.returned) if is_numbers(offers[name])]
     learns = any(t.name in pairing.sources or t in pairing.moved for t in replay.weights)
+    learns |= any(
+        has_shape_of(offers[n], t.value) for n in returned for t in replay.weights if t.value.ndim
+    )
 
     def is_expected(tensor: Tensor) -> bool:
         if tensor.name in pairing.places:  # it got a None
@@ -35,7 +39,6 @@ def gaps_in(pairing: Pairing, result: Any) -> Iterator[Gap]:
 
     left = without_gradient(pairing)
     missing = list(filter(is_expected, left))
-    returned = [name for name in pairing.spare(pairing.returned) if is_numbers(offers[name])]
     unused = [name for name in returned if replay.method(1) and np.any(offers[name])]
     spare, found = returned + pairing.spare(pairing.written), {}
     for tensor in left if unused else missing:
@@ -54,7 +57,7 @@ def gaps_in(pairing: Pairing, result: Any) -> Iterator[Gap]:
             yield Gap(f"{text} Give `{name}.astype(float)`.", {name: None})
     missing = [tensor for tensor in missing if tensor.name not in found]
     if moved := [tensor.name for tensor in missing if tensor in pairing.moved]:
-        text = f"Backward changes {listed(moved)}, but not by a learning rate times the gradient."
+        text = f"Backward changes {listed(moved)}, but not by plain SGD at a known rate."
         yield Gap(f"{text} {_keep(moved[0])}", dict.fromkeys(moved))
     if absent := [tensor for tensor in missing if tensor.name not in moved]:
         text = f"No gradient was found for {listed([tensor.name for tensor in absent], 8)}."

@@ -34,12 +34,12 @@ is_prediction = _ending_in(r"p|out(put)?s?|\w*(pred|hat|logit|score|prob|recon)\
 is_label = _ending_in(
     r"(?![wb]_)(\w*(mask|target|label|one_?hot|truth|noise|reward|advantage)s?\d*|(\w+_)?(true|gt)"
     r"|(target|true|teacher)_(prob|dist|logit|value)\w*|(running|moving)_\w+|y_(train|batch)"
-    r"|(class|sample|pos)_?weights?"
+    r"|(class|sample|pos)_?weights?|(\w+_)?ema(_\w+)?"
     r"|eps(ilon)?|pe|pos\w*_enc\w*|cos|sin|\w*freqs?|adj\w*|expected|actual)"
 )
 is_mask = _ending_in(r"\w*(mask|hide)\w*")
 is_state = _ending_in(r"(\w+_)?([hcs]|state|hidden|cell|memory|mean|var(iance)?|std)(_\w+)?")
-is_y = _ending_in("[yt]")
+is_y = _ending_in("[yt]|ys")
 is_x = _ending_in(r"x(s|_train|_batch)?|data|features|inputs?")
 
 # Settings, and methods.

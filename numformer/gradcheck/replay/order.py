@@ -30,6 +30,7 @@ def by_order(replay: Replay, tensors: list[Tensor], returned: dict[str, Any]) ->
         [name for name in needed if name not in inputs],
         list(dict.fromkeys(arrays + needed)),
         held,
+        [name for name in inputs if name not in arrays],
     ]
 
     def fits(group: list[str], given: list[str]) -> bool:
@@ -43,7 +44,7 @@ def by_order(replay: Replay, tensors: list[Tensor], returned: dict[str, Any]) ->
     # A loss is often returned with an accuracy, which is a number, or with its probabilities.
     fitting = [name for name in returned if any(fits([t.name], [name]) for t in meant)]
     no_metrics = [name for name in returned if name in fitting or np.ndim(returned[name])]
-    usual = [needed, groups[6], *([positional, floats] if replay.method(1) else [])]
+    usual = [needed, groups[6], positional if replay.method(1) else [], groups[0]]
     for pairs in as_many(groups, list(returned), no_metrics):
         if fits(list(pairs), list(pairs.values())):
             return pairs

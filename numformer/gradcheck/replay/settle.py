@@ -11,7 +11,7 @@ from numformer.gradcheck.replay.data import is_data
 from numformer.gradcheck.replay.pairing import Pairing
 from numformer.gradcheck.replay.passes import Replay
 from numformer.gradcheck.replay.plan import STEP, BadOverride, Plan
-from numformer.support.arguments import copied, is_float, is_mask
+from numformer.support.arguments import copied, is_float, is_mask, leaves
 
 
 def settle(replay: Replay, rng: np.random.Generator) -> None:
@@ -74,6 +74,11 @@ def arguments(replay: Replay, result: Any) -> dict[str, Role]:
 
 def _reading(replay: Replay, result: Any) -> Reading:
     if not (backward := replay.method(1)):
+        if any(map(callable, leaves(result))):
+            raise Unusable(
+                "Forward returns its own backward. Write "
+                "`nf.check_function(forward, lambda d_y, cache: cache(d_y), x)`."
+            )
         return Reading((), calling.main_output(result, loss_first=True))
     known, told = arguments(replay, result), replay.plan.backward_gets
     if told is None:

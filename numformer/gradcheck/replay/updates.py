@@ -4,16 +4,22 @@ import numpy as np
 
 from numformer.gradcheck.replay import calling, names
 from numformer.gradcheck.replay.changing import after_a_call, values_of
+from numformer.gradcheck.replay.held import own_functions
 from numformer.gradcheck.replay.passes import Replay
 from numformer.gradcheck.replay.plan import STEP, Tensor
 from numformer.support.arguments import scaled
 
 
 def learning_rate(replay: Replay) -> tuple[str, float] | None:
-    """Backward's own parameter of such a name, or else the one value that such attributes have."""
+    """Backward's parameter of such a name; or the one value of such attributes, or defaults."""
     values = {n: p.default for n, p in calling.parameters_of(replay.method(1)).items()}
     own = {name: (values | replay.rates | replay.options)[name] for name in values}
-    for settings in (own, values_of(replay)):
+    inner = {
+        n: p.default
+        for f in own_functions(replay.roots)
+        for n, p in calling.parameters_of(f).items()
+    }
+    for settings in (own, values_of(replay), inner):
         found = {
             float(value): name
             for name, value in settings.items()
