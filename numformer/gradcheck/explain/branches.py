@@ -14,6 +14,7 @@ from numformer.gradcheck.replay.passes import Replay
 from numformer.gradcheck.replay.taps import Site, Taps, tapped
 from numformer.support.arguments import is_ids, is_numbers
 
+_CHOICES = ("np.maximum", "np.minimum", "max", "min")
 _EQUALS = (ast.Eq, ast.NotEq)
 Values = dict[ast.AST, list[Any]]  # of each expression: one for each turn of its loop
 
@@ -65,7 +66,9 @@ def _branches(site: Site, values: Values) -> list[bool]:
         inside = [[n for line in body for n in ast.walk(line) if n in values] for body in bodies]
         return [any(values[n] for n in nodes) for nodes in inside if nodes]
     parts = [values[n] for n in ast.iter_child_nodes(node) if values.get(n)]
-    if not (isinstance(log[0], np.ndarray | np.generic) and all(is_numbers(p[0]) for p in parts)):
+    if not (
+        isinstance(log[0], np.ndarray | np.generic | float) and all(is_numbers(p[0]) for p in parts)
+    ):
         return []
     # A bound such as 1e-7 or 500 only guards against log(0) or overflow, and is not to be met.
     bounds = [1 if np.ndim(part[0]) else abs(part[0]) for part in parts]
@@ -73,9 +76,11 @@ def _branches(site: Site, values: Values) -> list[bool]:
         return []
     if isinstance(node, ast.Compare) and (max([0, *bounds]) <= 12 or type(node.ops[0]) in _EQUALS):
         return [any(map(np.any, log)), not all(map(np.all, log))]
-    function = ast.unparse(node.func).removeprefix("np.") if isinstance(node, ast.Call) else ""
-    if function == "abs":
+    function = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+    if function in ("abs", "np.abs"):
         return [any(np.any(sign * value > 0) for value in parts[0]) for sign in (-1, 1) if parts]
     parts = [part for part, bound in zip(parts, bounds, strict=True) if bound <= 12]
-    is_choice = function in ("maximum", "minimum") or function.endswith("clip")
+    is_choice = (
+        function in _CHOICES and len(getattr(node, "args", ())) == 2 or function.endswith("clip")
+    )
     return [any(map(np.any, map(np.equal, log, part))) for part in parts if is_choice]

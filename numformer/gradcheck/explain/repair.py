@@ -93,7 +93,8 @@ class Search:
         replay, rng = self.result.replay, self.trace.rng
         checked = [c.tensor.name for c in self.result.comparisons]
         given = dict(zip(replay.names, replay.values, strict=True))
-        cases = [changing.redrawn(replay, checked, rng)]
+        cases = [changing.redrawn(replay, checked, rng) for _ in range(3)]
+        cases.append({name: -x for name, x in cases[0].items() if changing.is_signed(x)})
         cases += [{name: np.roll(ids, 1)} for name, ids in given.items() if is_ids(ids)]
         settings = changing.settings(replay).items()
         is_step = any(source.startswith(STEP) for source in replay.plan.sources.values())

@@ -53,3 +53,10 @@ def test_a_setting_that_happens_to_be_1_is_no_repair():
         return np.sin(x).sum() * scale, np.cos(x) * scale / n
 
     assert not any("/ temperature" in edit for edit in edits(check_function(total, X)))
+
+
+def test_a_sign_that_one_weight_happens_to_have_is_no_repair():
+    def cost(theta):
+        return (theta[1:] ** 2).sum() / 2, 1.0 * theta
+
+    assert edits(check_function(cost, np.array([-0.4, 0.7, 1.1]))) == []
