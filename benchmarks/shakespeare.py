@@ -80,16 +80,12 @@ def pytorchs(text: str) -> tuple[float, float]:
 def ours(file: Path) -> tuple[float, float]:
     """The seconds of the whole command, with its start-up, validation, picture and sample."""
     with TemporaryDirectory() as out:
-        command = [
-            sys.executable,
-            "-m",
-            "numformer",
-            "train",
-            file,
-            "--task=generate",
-            "--out",
-            out,
-        ]
+        text, parts = file.read_text("utf-8"), [Path(out, "train.txt"), Path(out, "valid.txt")]
+        cut = len(text) * 9 // 10  # nanoGPT's split
+        for path, part in zip(parts, (text[:cut], text[cut:]), strict=True):
+            path.write_text(part, "utf-8")
+        command = [sys.executable, "-m", "numformer", "train", parts[0], "--valid", parts[1]]
+        command += ["--task=generate", "--out", out]
         began = time.perf_counter()
         said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return time.perf_counter() - began, float(re.findall(r"Validation loss: (\S+)", said)[0])

@@ -1,4 +1,4 @@
-"""The Transformer in pure NumPy, with every backward pass written by hand."""
+"""Transformers in pure NumPy, with every backward pass written by hand."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -11,6 +11,7 @@ from numformer.classroom.marking import Marked
 from numformer.classroom.roster import CANVAS, GITHUB, MOODLE, MOODLE_MAXIMUM, Roster, columns
 from numformer.exercises.syllabus.dealing import canonical
 from numformer.support.errors import InputError
+from numformer.support.files import as_cell
 
 _CANVAS_ASSIGNMENT = re.compile(r"(.*) \((\d+)\)")
 _MOODLE_FEEDBACK = ("feedback comments", "feedback als kommentar", "feedback par commentaires")
@@ -61,7 +62,7 @@ class Gradebook:
         """Moodle's "-" for no date, and the instructor's own comments, must go back unchanged."""
         column, text = cell
         is_kept = text == "-" or column in columns(self.roster.header, *_MOODLE_FEEDBACK)
-        return text if is_kept else as_text(text)
+        return text if is_kept else as_cell(text)
 
 
 def plan_gradebook(course: Course, roster: Roster, wanted: str = "") -> Gradebook:
@@ -97,11 +98,3 @@ def _number(text: str) -> float:
     """With either decimal mark, and perhaps the other between thousands. 0 if it is no number."""
     found = re.fullmatch(r"(\d[\d.,\s]*?)(?:[.,](\d{1,2}))?", text)
     return float(f"{re.sub('[^0-9]', '', found[1])}.{found[2] or 0}") if found else 0
-
-
-def as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that begins with = + - or @, unless an apostrophe comes first.
-
-    Where the list separator is a semicolon, Excel begins a new cell after each of those too.
-    """
-    return re.sub(r"""(^|;)(?=[ "]*[-=+@＝＋－＠])""", r"\1'", " ".join(cell.split()))

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from numformer.classroom.course_file import Course
-from numformer.classroom.gradebook import as_text
 from numformer.classroom.marking import Marked
 from numformer.classroom.roster import file_names
 from numformer.exercises.marking import feedback
 from numformer.exercises.marking.results import FAILED, MISSING, NOT_STARTED, PASSED
+from numformer.support.files import as_cell
 
 MOST_MISTAKES = 15
 
@@ -31,8 +31,8 @@ def _table(course: Course, marked: Sequence[Marked]) -> list[list[str]]:
     rows = [["id", "name", "total", "out of", *course.points, "flags", "remark", "late"]]
     for each in marked:
         numbers = [each.total, course.total, *map(each.points, each.results)]
-        first = map(as_text, [each.student.id, each.student.name])
-        last = map(as_text, [" | ".join(each.flags), each.remark, each.late])
+        first = map(as_cell, [each.student.id, each.student.name])
+        last = map(as_cell, [" | ".join(each.flags), each.remark, each.late])
         rows.append([*first, *(f"{number:.10g}" for number in numbers), *last])
     return rows
 

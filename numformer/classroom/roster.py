@@ -56,12 +56,14 @@ def columns(header: Sequence[str], *titles: str) -> list[int]:
     return [found.index(title) for title in map(canonical, titles) if title in found]
 
 
-def read_roster(path: Path, encoding: str | None = None, id_column: str | None = None) -> Roster:
+def read_roster(
+    path: Path, encoding: str | None = None, id_column: str | None = None, **options: str | None
+) -> Roster:
     """A table with a header, in any form that sentence pairs may have."""
     if not path.is_file():
         raise InputError(f"there is no roster {path}")
     with reading(path):
-        table = read_table(path, encoding)
+        table = read_table(path, encoding, **options)
     rows = [(0, table.names)] if table.names else []
     rows += [
         (line, [*map(str.strip, cells)]) for line, cells in table.rows if "".join(cells).strip()

@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, OSError) as error:
-        print(f"numformer: {error}", file=sys.stderr)
+        note(f"numformer: {error}")
         return 1
     except MemoryError:
         print("numformer: out of memory; try a smaller model, batch or beam", file=sys.stderr)

@@ -1,18 +1,23 @@
 """The reading and the messages that several commands have in common."""
 
 import argparse
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+import re
+import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from numformer.support.errors import InputError
 from numformer.support.files import note
 from numformer.text.reading import read_corpus
-from numformer.text.reading.files import read_lines, read_text
-from numformer.text.reading.streaming import arriving_lines
+from numformer.text.reading.files import MAX_FILE_BYTES, read_text
+from numformer.text.reading.pairs import LABELLED, PAIRS
 
-Lines = list[str]
+
+def table_options(args: argparse.Namespace) -> dict[str, Any]:
+    names = ("encoding", "separator", "sheet", "skip_malformed")
+    header = {"yes": True, "no": False}.get(args.header)
+    return {name: vars(args)[name] for name in names} | {"header": header}
 
 
 def names_multi30k(args: argparse.Namespace) -> bool:
@@ -26,16 +31,8 @@ def read_and_describe(
     first, *rest = (file for file in files if file is not None)
     if len(rest) > 1:
         raise InputError(f"{label} data is one file or two aligned ones, not {len(files)}")
-    header = {"yes": True, "no": False}.get(args.header)
-    reading = read_corpus(
-        first,
-        rest[0] if rest else None,
-        args.columns,
-        encoding=args.encoding,
-        separator=args.separator,
-        header=header,
-        labelled=labelled,
-    )
+    roles, second = LABELLED if labelled else PAIRS, rest[0] if rest else None
+    reading = read_corpus(first, second, args.columns, roles=roles, **table_options(args))
     source, target = (text[:100] for text in reading.pairs[0])
     unit = "row" if labelled else "pair"
     note(f"{label}: {len(reading.pairs):,} {unit}s from {reading.origin}")
@@ -47,31 +44,22 @@ def read_and_describe(
 def read_plain_text(label: str, files: Sequence[str | None], args: argparse.Namespace) -> str:
     file, *rest = filter(None, files)
     if rest or args.columns or args.separator or args.header:
-        raise InputError("a language model reads one file of plain text, with no columns or header")
-    text, origin = read_text(Path(file), args.encoding)
+        raise InputError(
+            "a language model reads one file or folder of plain text, with no columns or header"
+        )
+    paths = [Path(file)]
+    if paths[0].is_dir():
+        found = (path for path in paths[0].rglob("*") if path.suffix.lower() in (".txt", ".md"))
+        paths = sorted(path for path in found if path.is_file() and not path.name.startswith("."))
+        if sum(path.stat().st_size for path in paths) > MAX_FILE_BYTES:
+            raise InputError(f"{file} holds more than the limit of {MAX_FILE_BYTES / 1e6:g} MB")
+    texts = [read_text(path, args.encoding) for path in paths]
+    text = unicodedata.normalize("NFC", re.sub("\r\n?", "\n", "\n".join(t for t, _ in texts)))
+    origin = texts[0][1] if len(texts) == 1 else f"{len(texts):,} .txt and .md files in {file}"
+    if not text.strip():
+        raise InputError(f"cannot read {origin}: it is empty")
     note(f"{label}: {len(text):,} characters from {origin}")
     return text
-
-
-def answer_lines(args: argparse.Namespace, doing: str, answer: Callable[[Lines], Lines]) -> None:
-    """A line out for each line in, as soon as it has come."""
-    answers, out = map(answer, _lines(args, doing)), args.output
-    if out and out.exists() and (out.suffix == ".npz" or (args.input and out.samefile(args.input))):
-        raise InputError(f"--output would replace the input or a model, {out}")
-    # Opened as a shell's > would open it, so a link, a pipe or a device stays what it is.
-    with open(out, "w", encoding="utf-8", newline="") if out else nullcontext() as file:
-        for lines in filter(None, answers):
-            print(*lines, sep="\n", file=file, flush=True)
-
-
-def _lines(args: argparse.Namespace, doing: str) -> Iterable[Lines]:
-    if not args.input:
-        return [args.text] if args.text else arriving_lines(sys.stdin.buffer)
-    if args.text:
-        raise InputError("give either sentences or --input, not both")
-    lines, origin = read_lines(args.input, args.encoding)
-    note(f"{doing} {len(lines):,} lines from {origin}")
-    return [lines]
 
 
 def show_translations(pairs: Sequence[tuple[str, str]], translations: Sequence[str]) -> None:

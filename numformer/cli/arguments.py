@@ -164,7 +164,9 @@ def _attention(commands: Commands) -> None:
         commands, "attention", "draw a model's attention maps for a sentence, by layer and head"
     )
     parser.add_argument("text", type=_utf8_argument, metavar="TEXT", help="a sentence in quotes")
-    parser.add_argument("--out", required=True, metavar="PICTURE", help="a .png, .svg or .pdf")
+    kinds = "a .png, .svg or .pdf"
+    parser.add_argument("--out", type=Path, required=True, metavar="PICTURE", help=kinds)
+    _add_overwrite(parser)
     parser.add_argument("--layer", type=_number(int), metavar="N", help="only this one, from 1")
     parser.add_argument(
         "--kind",
@@ -188,6 +190,7 @@ def _explore(commands: Commands) -> None:
         help="its translation, continuation or label (default: the model's own)",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="PAGE.html", help="one file")
+    _add_overwrite(parser)
     packaged = f"{_MODEL} (default: the packaged English-German model)"
     parser.add_argument("--model", metavar="MODEL", help=packaged)
     website = "the course's website, for links to its sections (default: they are only named)"
@@ -259,7 +262,7 @@ def _course(commands: Commands) -> None:
             roster = "as Canvas, Moodle or GitHub Classroom export it, or any table with an id"
             needed = name == "quiz"
             parser.add_argument("--roster", type=Path, required=needed, metavar="FILE", help=roster)
-            parser.add_argument("--encoding", metavar="NAME", help="the roster's, such as gbk")
+            _add_file_arguments(parser)
             column = "the roster's column that holds the ids"
             parser.add_argument("--id-column", type=_utf8_argument, metavar="NAME", help=column)
         return parser
@@ -280,7 +283,7 @@ def _course(commands: Commands) -> None:
     parser = action("quiz", "write a pencil quiz for each student, and your key", "DIR")
     secret = "any word that the class does not know; the same word gives the same pages"
     parser.add_argument("--secret", type=_utf8_argument, default="", metavar="WORD", help=secret)
-    action("gradescope", "write an autograder to upload to Gradescope", "ZIP")
+    _add_overwrite(action("gradescope", "write an autograder to upload to Gradescope", "ZIP"))
 
 
 def _number(
@@ -319,9 +322,14 @@ def _add_line_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="a sentence in quotes (default: read UTF-8 lines from standard input)",
     )
-    parser.add_argument("--input", type=Path, metavar="FILE", help="read the lines of this file")
+    parser.add_argument("--input", type=Path, metavar="FILE", help="a text file, or a table")
     parser.add_argument("--output", type=Path, metavar="FILE", help="write to this file, in UTF-8")
-    parser.add_argument("--encoding", metavar="NAME", help=_ENCODING)
+    _add_overwrite(parser)
+    _add_table_arguments(parser, "COLUMN", "the one to read, by name or by number from 1")
+
+
+def _add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace a file that is there")
 
 
 def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -349,7 +357,7 @@ def _add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="a TSV, CSV, JSON or .xlsx file of pairs or labelled texts, `multi30k`, or any text",
+        help="a TSV, CSV, JSON or .xlsx file of pairs or labelled texts, `multi30k`, or texts",
     )
     parser.add_argument(
         "target_file",
@@ -357,14 +365,20 @@ def _add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TARGET_FILE",
         help="the translations or labels of FILE, line by line, if it has none",
     )
-    parser.add_argument(
-        "--columns",
-        type=_utf8_argument,
-        metavar="SOURCE,TARGET",
-        help="or TEXT,LABEL; by name or by number from 1; 2,1 reverses a two-column file",
-    )
-    parser.add_argument("--separator", choices=SEPARATORS, help="(default: the one that fits)")
+    columns = "or TEXT,LABEL; by name or by number from 1; 2,1 reverses a two-column file"
+    _add_table_arguments(parser, "SOURCE,TARGET", columns)
+
+
+def _add_table_arguments(parser: argparse.ArgumentParser, columns: str, meaning: str) -> None:
+    parser.add_argument("--columns", type=_utf8_argument, metavar=columns, help=meaning)
     parser.add_argument("--header", choices=["yes", "no"], help="is the first row one?")
+    parser.add_argument("--skip-malformed", action="store_true", help="leave broken rows out")
+    _add_file_arguments(parser)
+
+
+def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--separator", choices=SEPARATORS, help="(default: the one that fits)")
+    parser.add_argument("--sheet", type=_utf8_argument, metavar="NAME", help="of an Excel file")
     parser.add_argument("--encoding", metavar="NAME", help=_ENCODING)
 
 

@@ -5,7 +5,7 @@ import argparse
 from numformer import plots
 from numformer.core import Array
 from numformer.support.errors import InputError
-from numformer.support.files import note
+from numformer.support.files import note, refuse_to_replace
 from numformer.tasks.generation.generator import TextGenerator
 from numformer.tasks.loading import load_for_command
 from numformer.tasks.text_model import TextModel
@@ -20,6 +20,7 @@ _MOST_CELLS = 200_000  # in all of a picture's maps together
 
 
 def run(args: argparse.Namespace) -> int:
+    refuse_to_replace(args.out, args.overwrite)
     loaded = load_for_command(args.model)
     if isinstance(loaded, TextModel):
         kind = "decoder" if isinstance(loaded, TextGenerator) else "encoder"

@@ -19,7 +19,7 @@ from numformer.exercises import starters
 from numformer.exercises.folder import write_new
 from numformer.exercises.syllabus import file_name
 from numformer.support.errors import InputError
-from numformer.support.files import note
+from numformer.support.files import note, refuse_to_replace
 
 
 def init(args: argparse.Namespace) -> int:
@@ -100,6 +100,7 @@ def quiz(args: argparse.Namespace) -> int:
 
 
 def gradescope(args: argparse.Namespace) -> int:
+    refuse_to_replace(args.out, args.overwrite)
     roster = _roster(args)
     with opened_course(args.course) as course:
         write_autograder(args.course, course, roster.students if roster else [], args.out)
@@ -110,6 +111,8 @@ def gradescope(args: argparse.Namespace) -> int:
 def _roster(args: argparse.Namespace) -> Roster | None:
     if not args.roster:
         return None
-    roster = read_roster(args.roster, args.encoding, args.id_column)
+    roster = read_roster(
+        args.roster, args.encoding, args.id_column, separator=args.separator, sheet=args.sheet
+    )
     note(f"roster: {len(roster.students)} students from {roster.origin}")
     return roster

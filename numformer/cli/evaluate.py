@@ -7,7 +7,9 @@ from typing import Any
 
 from numformer.cli._shared import names_multi30k, read_and_describe, read_plain_text, share_right
 from numformer.support.errors import InputError, listed
+from numformer.support.files import printable
 from numformer.tasks.classification.classifier import TextClassifier
+from numformer.tasks.classification.labels import respelled
 from numformer.tasks.generation.generator import TextGenerator
 from numformer.tasks.loading import load_for_command
 from numformer.tasks.translation.translator import Translator
@@ -35,7 +37,8 @@ def _generator(generator: TextGenerator, args: argparse.Namespace) -> None:
 
 def _classifier(classifier: TextClassifier, args: argparse.Namespace) -> None:
     rows = read_and_describe("Test", [args.file, args.target_file], args, labelled=True)
-    counts, known = Counter(label for _, label in rows), classifier.labels or []
+    rows = respelled(rows, known := classifier.labels or [])
+    counts = Counter(label for _, label in rows)
     if unknown := sorted(counts.keys() - {*known}):
         text = f"the file has the label(s) {listed(unknown)}, and the model only {listed(known)}"
         if len(unknown) == len(counts):
@@ -45,7 +48,7 @@ def _classifier(classifier: TextClassifier, args: argparse.Namespace) -> None:
     print(f"Accuracy: {share_right(rows, given)}")
     right = Counter(label for (_, label), ours in zip(rows, given, strict=True) if ours == label)
     for label in sorted(counts):
-        print(f"  {label}: {right[label]} of {counts[label]}")
+        print(f"  {printable(label)}: {right[label]} of {counts[label]}")
 
 
 def _translator(translator: Translator, args: argparse.Namespace) -> None:

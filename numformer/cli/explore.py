@@ -4,11 +4,12 @@ import argparse
 
 from numformer.explorer.example import example_for
 from numformer.explorer.standalone import write_example
-from numformer.support.files import note
+from numformer.support.files import note, refuse_to_replace
 from numformer.tasks.loading import load_for_command
 
 
 def run(args: argparse.Namespace) -> int:
+    refuse_to_replace(args.out, args.overwrite)
     loaded = load_for_command(args.model)
     example = example_for(loaded, args.source, args.target)
     write_example(args.out, loaded, example, args.book)

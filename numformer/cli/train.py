@@ -7,10 +7,12 @@ from numformer.cli.train_tasks import TASKS, Translate, request_for
 from numformer.support.errors import InputError
 from numformer.support.files import note
 from numformer.tasks import runs
+from numformer.text.reading.tables import is_named_a_table
 from numformer.training.folder import RunFolder
 from numformer.training.loop import DIVERGENCE, train
 from numformer.training.run import Run, refuse_changes
 from numformer.weights import model_file, opening
+from numformer.weights.base_copies import hand_over, keep_base
 
 
 def run(args: argparse.Namespace) -> int:
@@ -23,15 +25,23 @@ def run(args: argparse.Namespace) -> int:
         return _train(args, folder)
 
 
-def _train(args: argparse.Namespace, folder: RunFolder) -> int:
-    resuming = args.resume and folder.model.exists()
+def _train(args: argparse.Namespace, out: RunFolder) -> int:
+    is_next = out.latest.exists() if args.overwrite else out.successor().latest.exists()
+    folder = out.successor() if is_next else out  # the old run stays until the new one is finished
+    resuming = args.resume and folder.latest.exists()
     if not (resuming or args.overwrite):
-        folder.check_unused()
-    task = TASKS[_task_name(args, folder, resuming)](args)
+        out.check_unused()
+    was = model_file.read_run(folder.latest)[1] if resuming else None
+    old_split = (was or {}).get("old_split", resuming)
+    task = TASKS[_task_name(args, folder, resuming)](args, old_split)
     request = request_for(task.data, args)
     training = runs.resume(request, folder) if resuming else runs.start(request)
-    if args.overwrite:
-        folder.clear()  # only now that the new run is known to be able to start
+    if out.latest.exists():
+        hand_over(out.path)
+    if not resuming:
+        keep_base(training.contents, out.path)
+        folder.best.unlink(missing_ok=True)
+        folder.path.mkdir(exist_ok=True)
     task.describe(training)
     plan, steps = training.plan, training.steps_per_epoch
     threads = f", {plan.shards} thread(s)" if isinstance(task, Translate) else ""
@@ -40,6 +50,8 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
         note(f"Resuming at step {len(training.history):,}.")
     if signal := train(training, folder):
         note(f"Stopped and saved at step {len(training.history):,}. Add --resume to continue.")
+        if is_next:
+            note(f"Leave out --overwrite then. Meanwhile {out.path} still holds the old run.")
         return 128 + signal
     if training.has_diverged():
         losses = training.history.column("train_loss")
@@ -47,10 +59,13 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
         raise InputError(
             f"training diverged: the loss {course}, and is {losses[-1]:,.3f}.\n{DIVERGENCE}"
         )
-    _summarise(training, folder)
-    task.show_result(training)
-    print(f"Loss curve: {folder.picture}")
-    print(f"Try it: numformer {task.command.format(folder.path)}")
+    if is_next:
+        out.replace_with(folder)
+    has_worsened = _summarise(training, out)
+    contents = opening.read_ours(out.path) if has_worsened else training.contents
+    task.show_result(contents, training.plan.seed)
+    print(f"Loss curve: {out.picture}")
+    print(f"Try it: numformer {task.command.format(out.path)}")
     return 0
 
 
@@ -58,18 +73,25 @@ def _task_name(args: argparse.Namespace, folder: RunFolder, resuming: bool) -> s
     """As given; or else what fits the run that is resumed, or the model that it starts from."""
     by_kind = {"translator": "translate", "language model": "generate"}
     if resuming:
-        was = by_kind.get(model_file.read_run(folder.model)[0], "classify")
+        was = by_kind.get(model_file.read_run(folder.latest)[0], "classify")
         refuse_changes(folder, {"--task": was}, {"--task": args.task})
         return was
     if args.task or not args.base:
         return str(args.task or "translate")
     name = by_kind.get(opening.kind_at(args.base), "classify")
+    if name == "generate" and is_named_a_table(Path(args.file)):
+        raise InputError(
+            f"{args.file} is a table, and {args.base} learns plain text. Which task is meant? Add "
+            "--task generate to learn the file as it stands, with its brackets and separators. "
+            "For --task classify, start from a BERT"
+        )
     if name != "translate":  # which cannot start from a model, and says so
         note(f"Task: {name}, which is what {args.base} is for")
     return name
 
 
-def _summarise(training: Run, folder: RunFolder) -> None:
+def _summarise(training: Run, folder: RunFolder) -> bool:
+    """Returns whether earlier weights were better."""
     history = training.history
     epochs, minutes = len(history) / training.steps_per_epoch, history.seconds / 60
     print(f"Trained for {len(history):,} steps ({epochs:.1f} epochs, {minutes:.1f} minutes).")
@@ -78,9 +100,11 @@ def _summarise(training: Run, folder: RunFolder) -> None:
         print(f"Validation loss: {last:.3f}")
         train_losses = history.column("train_loss")
         still_falling = train_losses[-20:].mean() < train_losses[:best_step][-20:].mean()
-        if last > 1.05 * losses[best_step]:
+        if opening.has_worsened(list(losses.values())):
             cause = "the model is memorising" if still_falling else "training has diverged since"
             print(
                 f"It was lowest, {losses[best_step]:.3f}, at step {best_step:,}, so {cause}. "
-                f"The weights of that step are in {folder.best}."
+                f"--model {folder.path} opens the weights of that step, {folder.best.name}."
             )
+            return True
+    return False

@@ -1,6 +1,7 @@
 """What `numformer train` reads, and says before and after, for each task."""
 
 import argparse
+import sys
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -15,8 +16,12 @@ from numformer.tasks.loading import for_its_task
 from numformer.tasks.translation.presets import is_puzzle
 from numformer.tasks.translation.task import SentencePairs
 from numformer.text import multi30k
+from numformer.training.batching import Pairs, gist
 from numformer.training.budget import Budget
 from numformer.training.run import Run
+from numformer.weights.model_file import Saved
+
+_OVERLAP = "--valid repeats the training data, so it would measure nothing. Leave --valid out"
 
 
 class TaskCommand(ABC):
@@ -24,12 +29,12 @@ class TaskCommand(ABC):
     command: str  # that uses the result
 
     @abstractmethod
-    def __init__(self, args: argparse.Namespace) -> None: ...
+    def __init__(self, args: argparse.Namespace, old_split: bool) -> None: ...
 
     @abstractmethod
     def describe(self, training: Run) -> None: ...
 
-    def show_result(self, training: Run) -> None:
+    def show_result(self, contents: Saved, seed: int) -> None:
         return None
 
 
@@ -37,6 +42,12 @@ def request_for(task: runs.Task, args: argparse.Namespace) -> runs.Request:
     amounts = {"epochs": args.epochs, "steps": args.steps, "minutes": args.minutes}
     budget = next((Budget(unit, amount) for unit, amount in amounts.items() if amount), None)
     return runs.Request(task, args.preset, budget, args.seed, dict(args.set), args.base, args.lora)
+
+
+def _refuse_overlap(rows: Pairs, valid: Pairs | None) -> None:
+    learned = {gist(text) for text, _ in rows} if valid else set()
+    if valid and 2 * sum(gist(text) in learned for text, _ in valid) > len(valid):
+        raise InputError(_OVERLAP)
 
 
 def _describe_model(training: Run) -> None:
@@ -53,7 +64,7 @@ def _describe_model(training: Run) -> None:
 class Translate(TaskCommand):
     command = 'translate --model {} "A sentence."'
 
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, old_split: bool) -> None:
         if args.base or args.lora:
             raise InputError(
                 "--from and --lora are for --task generate and classify; not for a translator"
@@ -64,7 +75,8 @@ class Translate(TaskCommand):
             files, valid = multi30k.files("train"), valid or multi30k.files("val")
         pairs = read_and_describe("Training", files, args)
         valid_pairs = read_and_describe("Validation", valid, args) if valid else None
-        self.data = SentencePairs(pairs, valid_pairs)
+        _refuse_overlap(pairs, None if old_split else valid_pairs)
+        self.data = SentencePairs(pairs, valid_pairs, old_split)
 
     def describe(self, training: Run) -> None:
         data, valid = self.data, len(training.valid)
@@ -87,37 +99,41 @@ class Translate(TaskCommand):
 class Generate(TaskCommand):
     command = 'generate --model {} "A beginning"'
 
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, old_split: bool) -> None:
         text = read_plain_text("Training", [args.file, args.target_file], args)
-        self.data = PlainText(text, args.valid and read_plain_text("Validation", args.valid, args))
+        valid = args.valid and read_plain_text("Validation", args.valid, args)
+        if valid and valid in text and not old_split:
+            raise InputError(_OVERLAP)
+        self.data = PlainText(text, valid, old_split)
         self.base = args.base
 
     def describe(self, training: Run) -> None:
-        where = "the last tenth, which is held out" if self.data.is_held_out else "that file"
+        where = "the tenth that is held out" if self.data.is_held_out else "that file"
         note(f"Validation: the first {len(training.valid):,} tokens of {where}")
         _describe_model(training)
         if self.base and not len(training.history):
-            print(f"Validation loss before training: {training.validation_loss():.3f}", flush=True)
+            note(f"Validation loss before training: {training.validation_loss():.3f}", sys.stdout)
 
-    def show_result(self, training: Run) -> None:
+    def show_result(self, contents: Saved, seed: int) -> None:
         generator, line = (
-            for_its_task(training.contents),
+            for_its_task(contents),
             self.data.text.lstrip().partition("\n")[0],
         )
         prompt = line if len(line) < 40 else line[:40].rpartition(" ")[0] or line[:10]
         tokens = 80 if len(generator.tokenizer) > 5000 else 300
-        print(
-            f"A sample:\n\n{prompt}{generator.generate(prompt, tokens, seed=training.plan.seed)}\n"
-        )
+        print(f"A sample:\n\n{prompt}{generator.generate(prompt, tokens, seed=seed)}\n")
 
 
 class Classify(TaskCommand):
     command = 'classify --model {} "A text."'
 
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, old_split: bool) -> None:
         rows = read_and_describe("Training", [args.file, args.target_file], args, labelled=True)
         valid = args.valid and read_and_describe("Validation", args.valid, args, labelled=True)
-        self.data = LabelledTexts(rows, valid)
+        _refuse_overlap(rows, None if old_split else valid)
+        self.data = LabelledTexts(rows, valid, old_split)
+        for change in self.data.changes:
+            note(f"  {change}")
         counts = [f"{label!r} {count:,}" for label, count in self.data.counts.most_common(12)]
         note(f"  {len(self.data.counts)} labels: {', '.join(counts)}")
 
@@ -129,9 +145,9 @@ class Classify(TaskCommand):
             note(f"Cut short: {cut:,} longer than context={context} tokens")
         _describe_model(training)
 
-    def show_result(self, training: Run) -> None:
-        if rows := self.data.split(training.plan.seed)[1]:
-            found = for_its_task(training.contents).classify(text for text, _ in rows)
+    def show_result(self, contents: Saved, seed: int) -> None:
+        if rows := self.data.split(seed)[1]:
+            found = for_its_task(contents).classify(text for text, _ in rows)
             print(f"Validation accuracy: {share_right(rows, [label for label, _ in found])}")
 
 

@@ -2,11 +2,15 @@
 
 import argparse
 
-from numformer.cli._shared import answer_lines
+from numformer.cli.lines import answer_lines
 from numformer.tasks.loading import load_for_command
 
 
 def run(args: argparse.Namespace) -> int:
     translator = load_for_command(args.model, "translator")
-    answer_lines(args, "Translating", lambda lines: translator.translate(lines, args.beam_size))
+
+    def answer(lines: list[str]) -> list[list[str]]:
+        return [[line] for line in translator.translate(lines, args.beam_size)]
+
+    answer_lines(args, "source", answer, translator._sentences)
     return 0

@@ -19,10 +19,10 @@ from numformer.tasks.classification.classifier import TextClassifier
 from numformer.tasks.generation.batches import start_id
 from numformer.tasks.generation.generator import TextGenerator
 from numformer.tasks.text_model import TextModel
-from numformer.tasks.translation.batches import plainly_spaced
 from numformer.tasks.translation.translator import Translator
 from numformer.text import Tokenizer
 from numformer.text.scoring import HAN
+from numformer.text.sentences import plainly_spaced
 from numformer.text.tokenizer import BYTE_IDS
 
 MOST_TOKENS = 48  # on each side; with more, the pictures' labels could not be read

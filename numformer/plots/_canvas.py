@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
-import warnings
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from numformer.support.errors import InputError
+from numformer.support.files import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,8 +43,8 @@ def save(drawing: Any, file: str | PathLike[str] | BinaryIO) -> None:
         if kind not in figure.canvas.get_supported_filetypes():
             raise InputError(f"cannot draw a .{kind} file; use .png, .svg or .pdf")
         Path(file).parent.mkdir(parents=True, exist_ok=True)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # label_style has said so, once
-        figure.savefig(file, format=kind, dpi=110)
+    opened = atomic_write(Path(file)) if isinstance(file, str | PathLike) else nullcontext(file)
+    with opened as stream:
+        figure.savefig(stream, format=kind, dpi=110)
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close(figure)

@@ -11,15 +11,20 @@ _LIKELY_FONTS = ("cjk", "yahei", "pingfang", "hiragino", "wqy", "simhei", "unico
 
 def label_style(texts: Iterable[str]) -> dict[str, Any]:
     """Arguments for any matplotlib text that shows some of `texts`."""
-    characters = frozenset(c for text in texts for c in text if c.isprintable())
-    families, missing = _fonts_for(characters)
+    families, _ = _fonts_for(frozenset(c for text in texts for c in text if c.isprintable()))
+    return {"fontfamily": list(families), "parse_math": False, "usetex": False}
+
+
+def legible(texts: list[str]) -> list[str]:
+    """A character that no font has is written as its code, such as U+732B, and not as a box."""
+    _, missing = _fonts_for(frozenset(c for text in texts for c in text if c.isprintable()))
     if missing:
         warnings.warn(
-            f"no installed font has {min(missing)!r}, so the picture shows boxes; install one, "
+            f"no installed font has {min(missing)!r}, so the picture shows its code; install one, "
             "such as Noto Sans CJK for Chinese (Debian and Ubuntu: apt install fonts-noto-cjk)",
             stacklevel=3,
         )
-    return {"fontfamily": list(families), "parse_math": False, "usetex": False}
+    return ["".join(f"U+{ord(c):04X}" if c in missing else c for c in text) for text in texts]
 
 
 @cache

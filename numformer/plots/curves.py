@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from numformer.core import Layer
 from numformer.plots._canvas import BLUE, VERMILION, axes_or_new
-from numformer.plots._labels import label_style
+from numformer.plots._labels import label_style, legible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +50,7 @@ def learning_rate_curve(
     ax.grid(alpha=0.3)
     ax.locator_params(axis="x", integer=True, nbins=6)
     for text in ax.legend().get_texts() if label else []:
-        text.set(**label_style([text.get_text()]))
+        text.set(text=legible([text.get_text()])[0], **label_style([text.get_text()]))
     return ax
 
 
@@ -72,7 +72,7 @@ def gradient_norms(model: Layer, *, depth: int = 3, ax: Axes | None = None) -> A
     bars = ax.barh(range(len(norms)), ends - left, left=left, color=BLUE)
     ax.set(xscale="log", xlabel="gradient norm", xlim=(left, right), ylim=(len(norms) - 0.4, -0.6))
     ax.bar_label(bars, [f"{norm:.2g}" for norm in norms], padding=3, fontsize=9)
-    ax.set_yticks(range(len(norms)), list(squares), **label_style(squares))
+    ax.set_yticks(range(len(norms)), legible(list(squares)), **label_style(squares))
     ax.set_axisbelow(True)
     ax.grid(axis="x", alpha=0.3)
     return ax

@@ -11,7 +11,7 @@ import numpy as np
 
 from numformer.core import Array
 from numformer.plots._canvas import BLUE, axes_or_new, new_figure
-from numformer.plots._labels import label_style
+from numformer.plots._labels import label_style, legible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,8 +98,7 @@ def attention_grid(
         )
         ax = new.subplots(len(layers), heads, squeeze=False)
     panels = np.reshape(ax, (len(layers), heads))
-    tokens = [*_labels(query_tokens, queries), *_labels(key_tokens, keys)]
-    style = label_style([title, *tokens])
+    title, *_ = legible([title, *_labels(query_tokens, queries), *_labels(key_tokens, keys)])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "no installed font")  # the line above has said so, once
         for (layer, head), panel in np.ndenumerate(panels):
@@ -110,7 +109,7 @@ def attention_grid(
     shrink = min(0.6, 3 / len(layers))
     figure.colorbar(panels[0, 0].images[0], ax=panels, shrink=shrink, label="attention weight")
     if title:
-        figure.suptitle(title, **style)
+        figure.suptitle(title, **label_style([title]))
     return figure
 
 
@@ -127,7 +126,8 @@ def _matrix_axes(
     row_labels, column_labels = _labels(rows, matrix.shape[0]), _labels(columns, matrix.shape[1])
     height, width = (min(max(0.3 * n, 1), _MAX_PANEL_INCHES) for n in matrix.shape)
     ax = axes_or_new(ax, width + 2.2 + _room_for(rows), height + 1.1 + _room_for(columns))
-    style = label_style(row_labels + column_labels)
+    style, both = label_style(row_labels + column_labels), legible(row_labels + column_labels)
+    row_labels, column_labels = both[: len(row_labels)], both[len(row_labels) :]
     for axis, labels in [(ax.yaxis, row_labels), (ax.xaxis, column_labels)]:
         if labels:
             points = min(9, 60 * _MAX_PANEL_INCHES / len(labels))

@@ -1,5 +1,8 @@
 """Refusing a model that would not fit, before the computer grinds to a halt."""
 
+from contextlib import suppress
+from pathlib import Path
+
 from numformer.support.errors import InputError
 
 
@@ -9,7 +12,10 @@ def check_memory(needed: int, what: str, cure: str) -> None:
         return
     from psutil import virtual_memory
 
-    if needed > (free := virtual_memory().available):
+    free = virtual_memory().available
+    with suppress(OSError, ValueError):  # psutil sees the machine, and not a container's limit
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if needed > free:
         raise InputError(
             f"{what} needs about {needed / 1e9:,.1f} GB of memory, and only {free / 1e9:,.1f} GB "
             f"are free; {cure}"

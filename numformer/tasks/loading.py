@@ -63,7 +63,12 @@ def load_pretrained(name: str | PathLike[str]) -> Any:
 def for_its_task(saved: model_file.Saved) -> Any:
     kind = saved.task or kind_of(saved.model) or "translator"
     if kind == "translator":
-        return Translator(saved.model, saved.tokenizer, longest_target=saved.longest_target)
+        return Translator(
+            saved.model,
+            saved.tokenizer,
+            longest_target=saved.longest_target,
+            whole_lines=saved.whole_lines,
+        )
     cls = {"language model": TextGenerator, "classifier": TextClassifier}.get(kind, TextModel)
     return cls(**{field.name: vars(saved)[field.name] for field in fields(cls)})
 

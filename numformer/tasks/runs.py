@@ -56,18 +56,19 @@ def start(request: Request) -> Run:
     shards = max(1, min(shards, recipe.batch_tokens // _TOKENS_PER_SHARD))
     plan = Plan(preset, recipe, budget, seed, shards, request.origins())
     run = Run(plan, contents, *request.task.examples(contents, plan))
-    most_steps = getattr(recipe, "most_steps", None)
-    if not request.budget and most_steps and budget.amount * run.steps_per_epoch > most_steps:
-        plan.budget = Budget("steps", most_steps)
+    steps = budget.amount * run.steps_per_epoch
+    least, most = getattr(recipe, "least_steps", 0), getattr(recipe, "most_steps", None) or steps
+    if not request.budget and not least <= steps <= most:
+        plan.budget = Budget("steps", least if steps < least else most)
     return run
 
 
 def resume(request: Request, folder: RunFolder) -> Run:
-    plan = saved_plan(folder, model_file.read_run(folder.model)[1], request.task.recipe_class)
+    plan = saved_plan(folder, model_file.read_run(folder.latest)[1], request.task.recipe_class)
     asked = {"--preset": request.preset, "--seed": request.seed} | request.origins()
     settings = plan.recipe.changed(**request.settings).settings()
     refuse_changes(folder, plan.choices(), asked | settings)
-    saved = opening.read_ours(folder.model, with_run=True)
+    saved = opening.read_ours(folder.latest, with_run=True)
     run = Run(plan, saved, *request.task.examples(saved, plan))
     run.restore(folder, saved, request.budget)
     return run

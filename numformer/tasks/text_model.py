@@ -1,7 +1,6 @@
 """A model that reads one text, together with its tokenizer."""
 
 import sys
-import warnings
 from dataclasses import KW_ONLY, dataclass, fields
 from os import PathLike
 from pathlib import Path
@@ -30,6 +29,7 @@ class TextModel:
     labels: list[str] | None = None
     base: str | None = None  # where the frozen weights of a model with adapters came from
     base_hash: str | None = None
+    is_tuned: bool = False  # on a text that its tokenizer was not made for
 
     _kind: ClassVar[str | None] = None
 
@@ -71,7 +71,3 @@ class TextModel:
         if not isinstance(text, str):
             raise InputError(f"text is needed, not {text!r}")
         return list(self.tokenizer.encode(text))
-
-
-def warn_of_long(what: str, length: int, kept: str) -> None:
-    warnings.warn(f"{what} has {length:,} tokens, and the model sees only {kept}", stacklevel=3)

@@ -28,6 +28,7 @@ class TextPreset(Recipe):
     embedding_start: float = 1.0  # the length of an untrained token's vector
     silent_start: bool = False  # each branch ends in zeros, so an untrained block changes nothing
     most_steps: int | None = None  # when no budget is given, even if the epochs are not over
+    least_steps: int = 0  # likewise, even if they are
     label_smoothing: float = 0.0
     decay_vectors: bool = False
 
@@ -117,7 +118,7 @@ def _from_a_base(
     return (
         preset,
         recipe,
-        model_file.Saved(model, base.tokenizer, labels=task.labels, base=source),
+        model_file.Saved(model, base.tokenizer, labels=task.labels, base=source, is_tuned=True),
     )
 
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -26,18 +28,32 @@ def by_similar_length(lengths: Array, batch_tokens: int, rng: np.random.Generato
     return [batches[index] for index in rng.permutation(len(batches))]
 
 
-def hold_out(pairs: Pairs, seed: int, one_in: int = 20) -> tuple[Pairs, Pairs]:
+def gist(text: str) -> str:
+    """What near-copies share: their words, whatever the case, order, spacing and punctuation."""
+    return (
+        " ".join(sorted(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))) or text
+    )
+
+
+def hold_out(
+    pairs: Pairs, seed: int, one_in: int = 20, *, exact: bool = False
+) -> tuple[Pairs, Pairs]:
     """Split into training and validation pairs, by their first text. At most 1,000 are held out.
 
-    A text that occurs twice stays on one side, or validation would reward memorising.
+    A text and its near-copies stay on one side, or validation would reward memorising. A run
+    that was begun with an older split is resumed with `exact`.
     """
 
     def shuffled_place(source: str) -> bytes:
         return hashlib.sha256(f"{seed} {source}".encode(errors="surrogatepass")).digest()
 
-    sources = sorted({source for source, _ in pairs}, key=shuffled_place)
-    held = set(sources[: min(len(sources) // one_in, 1000)])
-    return [p for p in pairs if p[0] not in held], [p for p in pairs if p[0] in held]
+    firsts: dict[str, str] = {}  # each group is known by its first text, in sorted order
+    group = {
+        s: s if exact else firsts.setdefault(gist(s), s) for s in sorted({s for s, _ in pairs})
+    }
+    groups = sorted(set(group.values()), key=shuffled_place)
+    held = set(groups[: min(len(groups) // one_in, 1000)])
+    return [p for p in pairs if group[p[0]] not in held], [p for p in pairs if group[p[0]] in held]
 
 
 def short_hash(items: Iterable[object]) -> str:

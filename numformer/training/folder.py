@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from warnings import warn
 
@@ -12,6 +12,8 @@ from numformer.support.errors import InputError
 from numformer.support.files import atomic_write
 from numformer.training.history import History
 from numformer.weights import model_file
+from numformer.weights.model_file import read_history
+from numformer.weights.opening import newest
 
 
 class RunFolder:
@@ -60,12 +62,32 @@ class RunFolder:
                     "or --overwrite to replace it, or choose another --out."
                 )
 
-    def clear(self) -> None:
-        for file in (self.picture, self.metrics):
-            with _unless_in_use(file):
-                file.unlink(missing_ok=True)
-        for file in (self.best, self.model):
+    @property
+    def latest(self) -> Path:
+        return newest(self.model)
+
+    def successor(self) -> "RunFolder":
+        """Where a run that is to replace this one is trained."""
+        return RunFolder(self.path / "next")
+
+    def replace_with(self, finished: "RunFolder") -> None:
+        """The model goes last: until then, `--resume` finds it there and does the rest."""
+        for old, new in list(zip(self.files, finished.files, strict=True))[::-1]:
+            with _unless_in_use(old) if old.suffix != ".npz" else nullcontext():
+                old.with_suffix(".new.npz").unlink(missing_ok=True)
+                if newest(new).exists():
+                    os.replace(newest(new), old)
+                elif old != self.best or not any(
+                    History(read_history(finished.latest)).validations()
+                ):
+                    old.unlink(missing_ok=True)
+        finished.remove()
+
+    def remove(self) -> None:
+        for file in self.files:
             file.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.rmdir()
 
     def write_model(self, file: Path, saved: model_file.Saved) -> None:
         """If another program has it open, the weights go beside it, so that none are lost."""
@@ -75,7 +97,7 @@ class RunFolder:
             spare.unlink(missing_ok=True)
         except PermissionError:
             model_file.write(spare, saved)
-            warn(f"{file} is in use; to have the newest, rename {spare.name} to it", stacklevel=2)
+            warn(f"{file} is in use, so the newest weights are in {spare.name}", stacklevel=2)
 
     def write_history(self, history: History) -> None:
         with _unless_in_use(self.metrics), atomic_write(self.metrics) as file:

@@ -46,6 +46,7 @@ class Plan:
     seed: int
     shards: int
     data: dict[str, str]  # hashes, and what the run started from
+    old_split: bool = False  # it was begun before format 4, and holds out what it did then
 
     def choices(self) -> dict[str, Any]:
         """What must stay the same when a run is resumed, apart from the budget."""
@@ -142,7 +143,8 @@ def saved_plan(folder: RunFolder, run: dict[str, Any] | None, recipe: type[Recip
     if run is None:
         raise InputError(f"{folder.model} holds a model only, with no run to resume")
     with blaming(folder.model):
-        return replace(Plan(**run), recipe=recipe.of(run["recipe"]), budget=Budget(**run["budget"]))
+        plan = replace(Plan(**run), old_split=run.get("old_split", True))
+        return replace(plan, recipe=recipe.of(run["recipe"]), budget=Budget(**run["budget"]))
 
 
 def refuse_changes(folder: RunFolder, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:

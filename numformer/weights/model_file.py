@@ -60,10 +60,12 @@ class Saved:
     run: dict[str, Any] | None = None  # a run's settings
     run_arrays: dict[str, Array] = field(default_factory=dict)
     longest_target: int = 0  # in tokens, of those in training that far outgrew their source
+    whole_lines: bool = False  # a translator has learned to read several sentences at once
     threads: int = 0  # that the run has had; likewise
     labels: list[str] | None = None  # of a classifier
     base: str | None = None  # a hub name or a path, where the frozen weights are to be found
     base_hash: str | None = None  # of those weights, as they were when the file was read
+    is_tuned: bool = False  # on a text that its tokenizer was not made for
     is_altered: bool = False  # it was read with settings that its config does not give
     task: str | None = None  # the kind that a user's own model is used as
     context: int | None = None  # the most tokens that it is given at once
@@ -113,6 +115,8 @@ def write(path: Path, saved: Saved, *, float16: bool = False, adapters_only: boo
         "changes": {"parts": changes.parts, "state": state},
         "run": saved.run,
         "longest_target": saved.longest_target,
+        "whole_lines": saved.whole_lines,
+        "is_tuned": saved.is_tuned,
         "threads": saved.threads,
     }
     text = json.dumps(header, default=lambda numpy_scalar: numpy_scalar.item()).encode()
@@ -154,12 +158,19 @@ def _base_entry(name: str, file: Path, model: Layer) -> dict[str, Any]:
     return {"name": name, "paths": paths[::-1], "hash": frozen_hash(model, frozen)}
 
 
+def base_copy(folder: Path, base_hash: str) -> Path:
+    """A run's own copy of its base. It is named by its contents, so nothing ever replaces it."""
+    return folder / f"base-{int(base_hash, 16):016x}.npz"
+
+
 def _find_base(entry: dict[str, Any], file: Path, needed: bool) -> str:
     if needed and not entry["name"]:
         raise InputError(
             "it holds only adapters. Load the model that they were made for, call add_lora on it "
             "with the same rank, and write nf.load(path, model=model)"
         )
+    if (copy := base_copy(file.resolve().parent, entry["hash"])).exists():
+        return str(copy)
     paths = [os.path.abspath(file.resolve().parent / path) for path in entry["paths"]]
     if needed and paths and not any(map(os.path.exists, paths)):
         places = " or at ".join(dict.fromkeys(paths))
@@ -209,6 +220,8 @@ def read(
             header.get("run"),
             run_arrays,
             longest_target=int(header.get("longest_target", 0)),
+            whole_lines=header.get("whole_lines", not getattr(tokenizer, "merges", None)),
+            is_tuned=header.get("is_tuned", "--from" in (header.get("run") or {}).get("data", ())),
             threads=int(header.get("threads", 0)),
             labels=header.get("labels"),
             base=base or None,
@@ -224,6 +237,18 @@ def read_run(path: Path) -> tuple[str, dict[str, Any] | None]:
     with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
         header = read_header(archive)
         return header.get("kind") or "translator", header.get("run")
+
+
+def read_base(path: Path) -> tuple[Path, str] | None:
+    """Where a file of adapters now finds its base, and the hash that it expects there."""
+    with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
+        entry = read_header(archive).get("base")
+        return (Path(_find_base(entry, path, needed=False)), entry["hash"]) if entry else None
+
+
+def read_history(path: Path) -> Array | None:
+    with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
+        return read_arrays(archive, "run/history", MAX_HISTORY_BYTES).get("")
 
 
 def _read_tokenizer(header: dict[str, Any]) -> Any:

@@ -1,5 +1,7 @@
 """What a user calls a model: a run folder, a model file, or a published model's folder or name."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from numformer.core import Layer
@@ -14,6 +16,12 @@ def open_model(name: str, for_classes: bool = False) -> model_file.Saved:
     return read_ours(Path(name))
 
 
+def _open_base(name: str, for_classes: bool) -> model_file.Saved:
+    """Adapters that name a run folder were made on its latest weights."""
+    is_run = Path(name, model_file.FILE_NAME).exists()
+    return open_model(str(Path(name, model_file.FILE_NAME)) if is_run else name, for_classes)
+
+
 def is_published(name: str) -> bool:
     is_folder = Path(name, "config.json").exists() and not Path(name, model_file.FILE_NAME).exists()
     return is_folder or may_be_hub_name(name)
@@ -22,7 +30,7 @@ def is_published(name: str) -> bool:
 def read_ours(
     path: Path, model: Layer | None = None, *, with_run: bool = False
 ) -> model_file.Saved:
-    return model_file.read(_file_of(path), model, with_run=with_run, open_base=open_model)
+    return model_file.read(_file_of(path), model, with_run=with_run, open_base=_open_base)
 
 
 def kind_at(name: str) -> str:
@@ -33,7 +41,7 @@ def kind_at(name: str) -> str:
 
 
 def _file_of(path: Path) -> Path:
-    file = path / model_file.FILE_NAME if path.is_dir() else path
+    file = _chosen_in(path) if path.is_dir() else path
     if not file.exists():
         raise InputError(f"there is no model at {file}; give the --out folder of `numformer train`")
     if file.suffix == ".safetensors":
@@ -41,6 +49,26 @@ def _file_of(path: Path) -> Path:
             f"{file} is only a part of a published model; give the folder that it is in"
         )
     return file
+
+
+def newest(file: Path) -> Path:
+    """While another program had `model.npz` open, the weights went to `model.new.npz`."""
+    return spare if (spare := file.with_suffix(".new.npz")).exists() else file
+
+
+def has_worsened(valid_losses: Sequence[float]) -> bool:
+    """By more than noise, which near a loss of 0 is no longer a small share."""
+    return bool(valid_losses) and valid_losses[-1] > 1.05 * min(valid_losses) + 0.02
+
+
+def _chosen_in(folder: Path) -> Path:
+    """A run's latest weights; or its best, if the validation loss has risen since."""
+    latest, best = newest(folder / model_file.FILE_NAME), newest(folder / "best.npz")
+    if latest.exists() and best.exists() and (table := model_file.read_history(latest)) is not None:
+        return (
+            best if has_worsened([loss for loss in table[:, -1] if math.isfinite(loss)]) else latest
+        )
+    return latest
 
 
 def lasting_name(name: str) -> str:

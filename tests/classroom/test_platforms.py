@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from numformer.classroom.gradebook import as_text
+from numformer.support.files import as_cell
 from tests.classroom.builders import WEEK, inside, mark, rows, totals, work, write, zipped
 
 POINTS = "relu = 2,bug_hunt_1 = 3"
@@ -133,5 +133,5 @@ def test_github_classrooms_table_of_grades_tells_who_was_late(command):
 
 @given(st.text(st.sampled_from('=+-@＝;" \t\r\n李a1')))
 def test_no_cell_can_become_a_formula(text):
-    assert not any(piece.lstrip(' "')[:1] in [*"=+-@＝\t\r"] for piece in as_text(text).split(";"))
-    assert as_text(text).replace("'", "").split() == text.split()
+    assert not any(piece.lstrip(' "')[:1] in [*"=+-@＝\t\r"] for piece in as_cell(text).split(";"))
+    assert as_cell(text).replace("'", "").split() == text.split()

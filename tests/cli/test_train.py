@@ -138,7 +138,7 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(train, capsys, no_
         ("--set dropout=0.2", "dropout was 0.1, and is now 0.2"),
         ("--preset laptop", "--preset was toy"),
         ("--columns 2,1", "training data was 60 pairs"),
-        ("--valid pairs.tsv", "validation data was held out"),
+        ("--valid pairs.tsv", "repeats the training data"),
         ("--epochs 9", "budget was --steps 2, and is now --epochs 9"),
     ],
 )

@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -34,10 +35,10 @@ def test_a_beam_past_the_limit_is_refused_before_anything_is_read(command, capsy
     assert "the limit is 1,000" in capsys.readouterr().err
 
 
-def test_a_line_that_is_too_long_gets_a_warning_and_one_line(capsys):
-    assert main(["translate", "--beam-size", "1", "A dog. " * 200, "Two men."]) == 0
-    out, err = capsys.readouterr()
-    assert out.count("\n") == 2 and err.count("\n") == 1 and "too long" in err
+def test_a_sentence_that_is_too_long_is_refused_before_any_work(command):
+    Path("in.txt").write_text("A dog.\n" * 600 + "dog " * 300)
+    status, said = command("translate", "--input", "in.txt", "--output", "out.txt")
+    assert status == 1 and "too long" in said and os.listdir() == ["in.txt"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -47,9 +48,9 @@ def test_lines_survive_being_cut_between_blocks(encoding):
     assert len(blocks) > 1 and sum(blocks, []) == lines
 
 
-def test_bytes_that_are_not_utf8_get_a_warning_and_keep_their_line():
-    with pytest.warns(UserWarning, match="UTF-8"):
-        assert list(arriving_lines(io.BytesIO(b"a\xff\nb\n"))) == [["a\ufffd", "b"]]
+def test_piped_bytes_that_are_not_utf8_are_refused():
+    with pytest.raises(ValueError, match="--input"):
+        list(arriving_lines(io.BytesIO(b"a\xff\nb\n")))
 
 
 def test_evaluate_prints_both_scores_with_signatures(tmp_path, capsys):

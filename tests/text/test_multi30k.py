@@ -23,7 +23,7 @@ def served(tmp_path, monkeypatch):
     folder = tmp_path / "server"
     folder.mkdir()
     for name in multi30k.SHA256:
-        lines = [pair[".de." in name] + "\n" for pair in generate_pairs(30, 0)]
+        lines = [pair[".de." in name] + "\n" for pair in generate_pairs(30, len(name))]
         contents = gzip.compress("".join(lines).encode())
         (folder / name).write_bytes(contents)
         monkeypatch.setitem(multi30k.SHA256, name, hashlib.sha256(contents).hexdigest())

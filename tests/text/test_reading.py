@@ -100,7 +100,6 @@ FORMS = {
         + [(["talks", "news"][i % 2], a, b) for i, a, b in NUMBERED]
     ),
     "unknown names over an index": spreadsheet([("k", "Vorne", "Hinten"), *NUMBERED]),
-    "one unknown name": spreadsheet([("English", "Plattdüütsch"), *PAIRS]),
     "target first": spreadsheet([("target", "source"), *(pair[::-1] for pair in PAIRS)]),
     "excel": spreadsheet(
         [("My phrases", ""), ("", ""), ("en", "de"), *PAIRS[:2], ("", ""), *PAIRS[2:]],
@@ -126,7 +125,7 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.filterwarnings("ignore:.*(above the header|blank on one side|line 1 .* cut)")
+@pytest.mark.filterwarnings("ignore:.*blank on one side")
 def test_every_form_gives_the_clean_pairs(form, saved):
     assert nf.read_pairs(saved(FORMS[form])) == PAIRS
     assert nf.read_pairs(saved(gzip.compress(FORMS[form].encode("utf-16")))) == PAIRS
@@ -158,7 +157,7 @@ def test_every_form_gives_the_clean_pairs(form, saved):
 )
 def test_an_older_encoding_is_read_and_named_as_a_guess(pairs, encoding, saved):
     path = saved(tsv(pairs).encode(encoding))
-    with pytest.warns(UserWarning, match="is taken for .*--encoding"):
+    with pytest.warns(UserWarning, match="is read as .*--encoding"):
         assert nf.read_pairs(path) == pairs
     assert f"({encoding}), separator tab, no header" in read_corpus(path, encoding=encoding).origin
 
@@ -176,8 +175,10 @@ def test_the_whole_file_decides_its_encoding(saved):
 def test_a_workbook_and_a_zip_with_a_licence(saved):
     rows = [["My phrases"], [], ("en", "de"), *PAIRS, (12, datetime(2020, 3, 4))]
     assert nf.read_pairs(saved(workbook(rows))) == [*PAIRS, ("12", "2020-03-04")]
-    with pytest.warns(UserWarning, match="fullest sheet.*'Sheet2'.*not.*Sheet1"):
-        assert nf.read_pairs(saved(workbook([["Cover page"]], PAIRS))) == PAIRS
+    assert nf.read_pairs(saved(workbook([["Cover page"]], PAIRS))) == PAIRS
+    with pytest.raises(InputError, match='--sheet "Sheet2"'):
+        nf.read_pairs(saved(workbook(CHINESE, PAIRS)))
+    assert nf.read_pairs(saved(workbook(CHINESE, PAIRS)), sheet="Sheet2") == PAIRS
     members = {"deu.txt": FORMS["anki"], "_about.txt": "", "LICENSE": "", "__MACOSX/._deu.txt": ""}
     read = read_corpus(saved(zipped(members)))
     assert read.pairs == PAIRS and read.origin.startswith("deu.txt in ")
@@ -193,8 +194,9 @@ def test_a_long_json_list_may_be_one_line(saved):
 )
 def test_a_comma_without_quotes_never_makes_a_wrong_pair(header, bad, saved):
     good = "The owl sleeps.,Die Eule schläft.,\n" * 3
-    with pytest.warns(UserWarning, match="1 malformed"):
-        pairs = nf.read_pairs(saved(f"{header}{good}{bad}\n"))
+    with pytest.raises(InputError, match="--skip-malformed"):
+        nf.read_pairs(saved(f"{header}{good}{bad}\n"))
+    pairs = nf.read_pairs(saved(f"{header}{good}{bad}\n"), skip_malformed=True)
     assert pairs == [("The owl sleeps.", "Die Eule schläft.")] * 3
 
 
@@ -202,7 +204,7 @@ def test_a_comma_without_quotes_never_makes_a_wrong_pair(header, bad, saved):
 @pytest.mark.parametrize("columns", [None, "1,2"])
 def test_many_such_commas_are_said_to_need_quotes(header, columns, saved):
     text = header + "I know it rains.,Ich weiß, dass es regnet.\n" * 3 + "It snows.,Es schneit.\n"
-    with pytest.raises(InputError, match="do not have the usual.*needs quotes"):
+    with pytest.raises(InputError, match="malformed.*needs quotes"):
         nf.read_pairs(saved(text), columns=columns)
 
 
@@ -216,27 +218,16 @@ def test_a_word_list_keeps_its_first_words(top, saved):
 
 
 @pytest.mark.parametrize("top", [("number", "words"), ("it", "es"), ("question", "answer")])
-def test_a_row_that_may_be_either_is_reported_and_the_flag_settles_it(top, saved):
+def test_words_above_a_column_of_numbers_are_a_header(top, saved):
     words = [("12", "twelve"), ("7", "seven"), ("30", "thirty")]
-    path = saved(spreadsheet([top, *words]))
-    with pytest.warns(UserWarning, match="--header no"):
-        assert nf.read_pairs(path) == words
-    assert nf.read_pairs(path, header=False) == [top, *words]
-    assert nf.read_pairs(saved(tsv([("Vorne", "Hinten"), *PAIRS])), header=True) == PAIRS
+    assert nf.read_pairs(saved(spreadsheet([top, *words]))) == words
 
 
-def test_one_cut_row_does_not_spoil_rows_that_leave_their_notes_out(saved):
-    with pytest.warns(UserWarning, match="1 malformed"):
-        assert (
-            nf.read_pairs(saved(FORMS["notes that are left out"] + "Yes, do.,Ja, bitte.\n"))
-            == PAIRS
-        )
-
-
-def test_a_comma_that_may_be_a_sentences_own_is_reported(saved):
+def test_a_comma_that_may_be_a_sentences_own_is_refused_unless_the_separator_is_named(saved):
     path = saved("en,de,notes\nYes.,Ja.,easy\nHello, Tom.,Hallo Tom.\n")
-    with pytest.warns(UserWarning, match="line 3 .*quotes.*--separator"):
+    with pytest.raises(InputError, match="(?s)needs quotes.*line 3"):
         nf.read_pairs(path)
+    assert nf.read_pairs(path, columns="en,de", separator="comma")[1] == ("Hello", "Tom.")
 
 
 @pytest.mark.filterwarnings("error")
@@ -268,19 +259,24 @@ def test_the_flag_does_not_spoil_a_utf8_file_beside_the_legacy_one(saved):
     "first",
     [
         ("English", "Englisch"),
+        ("Ausgangstext", "Übersetzung"),
         ("Hi", "Hallo"),
         ("Back", "Zurück"),
         ("No", "Nein"),
         ("Text", "Text"),
     ],
 )
-def test_a_first_pair_is_not_taken_for_a_header(first, saved):
-    assert nf.read_pairs(saved(tsv([first, *PAIRS]))) == [first, *PAIRS]
+def test_a_first_row_that_may_be_either_is_asked_about(first, saved):
+    path = saved(tsv([first, *PAIRS]))
+    with pytest.raises(InputError, match=f"(?s){first[1]}.*--header yes.*--header no"):
+        nf.read_pairs(path)
+    assert nf.read_pairs(path, header=False) == [first, *PAIRS]
+    assert nf.read_pairs(path, header=True) == PAIRS
 
 
 def test_three_text_columns_need_the_flag_which_also_reverses(saved):
     path = saved(spreadsheet([("en", "de", "fr"), *((a, b, a.upper()) for a, b in PAIRS)]))
-    with pytest.raises(InputError, match="3 columns hold text.*'fr'.*--columns"):
+    with pytest.raises(InputError, match="--columns 1,3   en -> fr"):
         nf.read_pairs(path)
     for columns in ["de,en", "2,1", ("DE", 1), [2, 1]]:
         assert nf.read_pairs(path, columns=columns) == [pair[::-1] for pair in PAIRS]
@@ -309,9 +305,11 @@ def test_unequal_counts_give_both(saved):
 
 
 @pytest.mark.parametrize("text", [tsv(PAIRS) + "a\tb\tc\n", json_lines(PAIRS) + '{"transl'])
-def test_a_malformed_row_is_skipped_aloud(text, saved):
-    with pytest.warns(UserWarning, match=r"1 malformed.*\(line 7\)"):
-        assert nf.read_pairs(saved(text)) == PAIRS
+def test_a_malformed_row_is_refused_or_else_counted(text, saved):
+    with pytest.raises(InputError, match="line 7"):
+        nf.read_pairs(saved(text))
+    read = read_corpus(saved(text), skip_malformed=True)
+    assert (read.pairs, read.describe_skipped()) == (PAIRS, "1 malformed (line 7)")
 
 
 @pytest.mark.parametrize(
@@ -319,17 +317,19 @@ def test_a_malformed_row_is_skipped_aloud(text, saved):
     [
         ("", "empty"),
         ("en\tde\n", "no pairs"),
-        ("".join(source + "\n" for source, _ in PAIRS), "other language"),
+        ("".join(source + "\n" for source, _ in PAIRS), "one column"),
         (tsv(enumerate(source for source, _ in PAIRS)), "--columns"),
         ('a,b\nc,d\n"e,f\ng,h\ni,j\n', "line 3"),
         (b"PK\x03\x04....", "Excel"),
         ('<?xml version="1.0"?>\n<tmx version="1.4"></tmx>', "TMX"),
-        (tarred(tsv(PAIRS).encode()), "tar archive"),
+        (tarred(tsv(PAIRS).encode()), "Unpack an archive"),
         (zipped({"a.tsv": "", "b.tsv": ""}), "no zip of one table.*b.tsv"),
         (json.dumps({"train": RECORDS, "test": RECORDS}), "several lists"),
         (tsv([("id", "text"), *((i * 7, a) for i, a, _ in NUMBERED)]), "--columns"),
         (gzip.compress(tsv(PAIRS).encode())[:-9], "cut-off"),
-        (tsv(PAIRS).encode() + b"a\t\xff\n", "line 7"),
+        (tsv(CHINESE * 9).encode() + b"a\t\xff\n", "line 19"),
+        (json.dumps(RECORDS, indent=1).replace("}\n]", "},\n]"), "line 2[56]"),
+        ("1,2;3\n4,5;6\n", "(?s)--separator comma.*--separator semicolon"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )

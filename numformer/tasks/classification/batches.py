@@ -4,22 +4,28 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
-from warnings import warn
 
 import numpy as np
 
 from numformer.core import Array
 from numformer.support.errors import InputError, listed
 from numformer.support.special_tokens import END_ID, START_ID
+from numformer.tasks.classification.labels import respelled, tidied
 from numformer.tasks.classification.presets import PRESETS
 from numformer.tasks.text_task import TextPreset, TextTask
 from numformer.text import Tokenizer
 from numformer.text.padding import pad
+from numformer.text.sentences import plainly_spaced
 from numformer.training.batching import Pairs, by_similar_length, hold_out, short_hash
 from numformer.training.run import Plan
 from numformer.weights.model_file import Saved
 
 MAX_CLASSES = 1000
+
+
+def one_line(text: str) -> str:
+    """With whole accents and single plain spaces, in training and afterwards alike."""
+    return " ".join(plainly_spaced(unicodedata.normalize("NFC", text)).split())
 
 
 def framed(ids: list[int], tokenizer: Any) -> list[int]:
@@ -54,40 +60,33 @@ class Texts:
         return {"hide": np.arange(lengths.max()) >= lengths[:, None]}  # (B, T)
 
 
-def _bare(label: str) -> str | float:
-    """What `Pos.` has in common with `pos`, and `1.0` with `1`."""
-    try:
-        return float(label)
-    except ValueError:
-        return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-
-
 class LabelledTexts(TextTask):
     """Unless validation texts are given, a tenth are held out."""
 
     kind = "classifier"
     bases = (kind, "masked model")
 
-    def __init__(self, rows: Pairs, valid: Pairs | None = None) -> None:
-        self.rows, self.valid, self.counts = rows, valid, Counter(label for _, label in rows)
+    def __init__(self, rows: Pairs, valid: Pairs | None = None, old_split: bool = False) -> None:
+        self.old_split, self.changes = old_split, list[str]()
+        if not old_split:
+            rows, self.changes = tidied([(one_line(text), label) for text, label in rows])
+        self.rows, self.counts = rows, Counter(label for _, label in rows)
         self.labels: list[str] | None = sorted(self.counts)
+        if valid and not old_split:
+            valid = respelled([(one_line(text), label) for text, label in valid], self.labels)
+        self.valid = valid
         if not 2 <= len(self.counts) <= min(MAX_CLASSES, max(len(rows) // 2, 2)):
             raise InputError(
-                f"the labels are {listed([*self.counts])}, in {len(rows):,} rows. There must be "
+                f"there are {len(self.counts):,} label(s) in {len(rows):,} rows. There must be "
                 f"from 2 to {MAX_CLASSES:,}, with two rows each or more; see --columns TEXT,LABEL"
             )
         if unknown := sorted({label for _, label in valid or ()} - self.counts.keys()):
             raise InputError(f"validation has the label(s) {listed(unknown)}, which training lacks")
-        spellings = Counter(map(_bare, self.counts))
-        if alike := [label for label in self.labels if spellings[_bare(label)] > 1]:
-            warn(
-                f"the labels {listed(alike, 6)} look alike, but are separate classes", stacklevel=2
-            )
-        elif lone := [label for label in self.labels if self.counts[label] == 1]:
-            warn(f"only one row has the label {listed(lone)}; is that a slip?", stacklevel=2)
 
     def split(self, seed: int) -> tuple[Pairs, Pairs]:
-        return hold_out(self.rows, seed, 10) if self.valid is None else (self.rows, self.valid)
+        if self.valid is None:
+            return hold_out(self.rows, seed, 10, exact=self.old_split)
+        return self.rows, self.valid
 
     def preset(self, name: str | None) -> tuple[str, TextPreset]:
         if (name := name or "laptop") not in PRESETS:

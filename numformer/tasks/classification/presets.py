@@ -5,7 +5,7 @@ from typing import Any
 from numformer.tasks.text_task import TextPreset
 
 _TUNING: dict[str, Any] = {"context": 256, "batch_tokens": 256, "default_epochs": 1}
-_TUNING |= {"optimizer": "adam", "warmup_steps": 8, "weight_decay": 0.01}
+_TUNING |= {"optimizer": "adam", "warmup_steps": 8, "weight_decay": 0.01, "least_steps": 40}
 
 PRESETS = {
     "laptop": TextPreset(
@@ -27,6 +27,7 @@ PRESETS = {
         embedding_start=0.1,
         batch_tokens=512,
         default_epochs=4,
+        least_steps=150,
         optimizer="adam",
         learning_rate=1e-3,
         warmup_steps=20,

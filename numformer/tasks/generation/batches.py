@@ -1,6 +1,7 @@
 """From running text to batches: windows of it, each with its own next tokens as targets."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -62,17 +63,30 @@ class Windows:
         return {}  # whatever fills the last window comes after the text, where none of it can look
 
 
+def _every_tenth_piece(text: str) -> tuple[str, str]:
+    """The rest, and those pieces. They are shuffled, since validation may read only the first."""
+    size = min(len(text) // 20, 1000)
+    pieces = re.findall(rf"(?s).{{1,{size}}}(?:[^\n]{{0,{size // 2}}}\n)?", text)  # to a line's end
+    held = pieces[4::10]
+    del pieces[4::10]
+    return "".join(pieces), "".join(
+        held[i] for i in np.random.default_rng(0).permutation(len(held))
+    )
+
+
 class PlainText(TextTask):
-    """Unless validation text is given, the last tenth is held out."""
+    """Unless validation text is given, a tenth is held out, in pieces from all over the text."""
 
     kind = "language model"
     bases = (kind,)
 
-    def __init__(self, text: str, valid: str | None = None) -> None:
+    def __init__(self, text: str, valid: str | None = None, old_split: bool = False) -> None:
         if len(text) < MIN_CHARACTERS:
             raise InputError(f"{len(text)} characters are too few to learn from; give thousands")
         self.is_held_out, cut = valid is None, len(text) * 9 // 10
-        self.text, self.valid = (text[:cut], text[cut:]) if valid is None else (text, valid)
+        if valid is None:
+            text, valid = (text[:cut], text[cut:]) if old_split else _every_tenth_piece(text)
+        self.text, self.valid = text, valid
 
     def preset(self, name: str | None) -> tuple[str, TextPreset]:
         if (name := name or "laptop") not in PRESETS:

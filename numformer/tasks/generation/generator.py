@@ -1,6 +1,7 @@
 """A language model with its tokenizer: text in, more text out."""
 
 import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import Any, overload
@@ -16,7 +17,7 @@ from numformer.mixing import allows
 from numformer.support.checks import check_sizes
 from numformer.support.errors import InputError
 from numformer.tasks.generation.batches import Windows, ids_of, start_id
-from numformer.tasks.text_model import TextModel, warn_of_long
+from numformer.tasks.text_model import TextModel
 from numformer.text import Tokenizer
 from numformer.text.padding import of_equal_length
 from numformer.text.tokenizer import BYTE_IDS
@@ -24,6 +25,7 @@ from numformer.text.tokenizer import BYTE_IDS
 TOKENS, TEMPERATURE = 200, 0.8
 LONGEST_WINDOW = 1024  # in measuring
 _PROMPTS_PER_BATCH = 16
+_CONTROL_IDS = [BYTE_IDS[byte] for byte in range(32) if byte not in b"\t\n"]
 _BROKEN = "\ufffd"  # what a tokenizer makes of half a character
 
 
@@ -112,7 +114,8 @@ class TextGenerator(TextModel):
     def _prompt(self, text: str) -> list[int]:
         ids = self._encode(text) or [start_id(self.tokenizer)]
         if len(ids) > self._limit:
-            warn_of_long("the prompt", len(ids), f"the last {self._limit:,}")
+            text = f"the prompt has {len(ids):,} tokens, and the model sees only"
+            warnings.warn(f"{text} the last {self._limit:,}", stacklevel=3)
         return ids
 
     def _batches(self, prompts: list[list[int]]) -> list[list[int]]:
@@ -132,8 +135,11 @@ class TextGenerator(TextModel):
         cache: bool = True,
     ) -> Iterator[list[int]]:
         check_sizes(tokens=tokens or 1)
-        # Our tokenizer has a token for every character that was learned, so bytes are not needed.
-        banned = range(BYTE_IDS.stop) if isinstance(self.tokenizer, Tokenizer) else ()
+        banned: list[int] = []
+        if isinstance(self.tokenizer, Tokenizer):
+            # Each character that it first learned has a token. Later ones are spelled as bytes.
+            spells = self.is_tuned or any(token in BYTE_IDS for ids in prompts for token in ids)
+            banned = [*range(BYTE_IDS.start), *(_CONTROL_IDS if spells else BYTE_IDS)]
         sampler, rng = Sampler(temperature, top_k, top_p, banned), np.random.default_rng(seed)
         return islice(self._continuations(prompts, sampler, rng, cache), tokens)
 

@@ -1,19 +1,13 @@
 """From sentence pairs to batches of ids."""
 
-import re
-
 import numpy as np
 
 from numformer.core import Array
 from numformer.support.special_tokens import END_ID, PAD_ID, START_ID
 from numformer.text import Tokenizer
 from numformer.text.padding import pad
+from numformer.text.sentences import plainly_spaced
 from numformer.training.batching import Pairs, by_similar_length
-
-
-def plainly_spaced(source: str) -> str:
-    """A no-break space or a tab looks like a space, and a soft hyphen like nothing at all."""
-    return re.sub(r"[^\S ]", " ", re.sub("[\u00ad\u200b\u2060\ufeff]", "", source)).strip()
 
 
 class Corpus:

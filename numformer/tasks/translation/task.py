@@ -7,6 +7,7 @@ from numformer.tasks.runs import Request
 from numformer.tasks.translation.batches import Corpus
 from numformer.tasks.translation.presets import DEFAULT_PRESET, Preset, is_puzzle, recipe_for
 from numformer.text import Tokenizer
+from numformer.text.sentences import sentences_of
 from numformer.training.batching import Pairs, hold_out, short_hash
 from numformer.training.run import Plan
 from numformer.weights.model_file import Saved
@@ -18,12 +19,13 @@ class SentencePairs:
 
     pairs: Pairs
     valid_pairs: Pairs | None = None
+    old_split: bool = False
 
     recipe_class = Preset
 
     def split(self, seed: int) -> tuple[Pairs, Pairs]:
         if self.valid_pairs is None:
-            return hold_out(self.pairs, seed)
+            return hold_out(self.pairs, seed, exact=self.old_split)
         return self.pairs, self.valid_pairs
 
     def begin(self, request: Request, seed: int) -> tuple[str, Preset, Saved]:
@@ -31,7 +33,10 @@ class SentencePairs:
         recipe = recipe_for(preset, len(self.pairs)).changed(**request.settings)
         texts = (text for pair in self.split(seed)[0] for text in pair)
         tokenizer = Tokenizer.learn(texts, recipe.merges)
-        return preset, recipe, Saved(recipe.untrained_model(len(tokenizer), seed), tokenizer)
+        several = sum(len(sentences_of(source)) > 1 for source, _ in self.pairs)
+        whole_lines = preset == "puzzle" or several > len(self.pairs) / 5
+        model = recipe.untrained_model(len(tokenizer), seed)
+        return preset, recipe, Saved(model, tokenizer, whole_lines=whole_lines)
 
     def examples(self, contents: Saved, plan: Plan) -> tuple[Corpus, Corpus]:
         limit = contents.model.config.max_length

@@ -20,9 +20,9 @@ from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, START_ID
 from numformer.support.threads import in_threads
 from numformer.swap import shared
-from numformer.tasks.translation.batches import plainly_spaced
 from numformer.text import Tokenizer
 from numformer.text.padding import of_equal_length, pad
+from numformer.text.sentences import joined, plainly_spaced, sentences_of
 from numformer.text.tokenizer import BYTE_IDS
 from numformer.weights import model_file
 
@@ -54,12 +54,23 @@ class AttentionMaps:
 
 
 class Translator:
-    """A model with its tokenizer. Even a short source may get `longest_target` tokens."""
+    """A model with its tokenizer. Even a short source may get `longest_target` tokens.
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, *, longest_target: int = 0):
+    `whole_lines` is for a model that has learned to read several sentences at once.
+    """
+
+    def __init__(
+        self,
+        model: Transformer,
+        tokenizer: Tokenizer,
+        *,
+        longest_target: int = 0,
+        whole_lines: bool = False,
+    ):
         self.model = model
         self.tokenizer = tokenizer
         self.longest_target = longest_target
+        self.whole_lines = whole_lines
 
     def translate(
         self,
@@ -69,17 +80,17 @@ class Translator:
         length_penalty: float = LENGTH_PENALTY,
         cache: bool = True,
     ) -> list[str]:
-        """One line of text for each sentence. A beam of 1 is greedy search.
+        """One line of text for each line. A beam of 1 is greedy search.
 
-        A blank sentence gives an empty one. If one is too long, or its translation is, it is cut
-        short with a warning.
+        A line is translated sentence by sentence, and a blank one gives an empty one. A sentence
+        that is longer than the model can read is refused.
         """
         if isinstance(sentences, str):
             raise TypeError("translate takes a list of sentences: write translate([text])")
-        sources = [self._encode(sentence) for sentence in sentences]
-        return [
-            self._decode(ids) for ids in self._search(sources, beam_size, length_penalty, cache)
-        ]
+        lines = self._sentences(sentences)
+        sources = [ids for line in lines for ids in line]
+        written = map(self._decode, self._search(sources, beam_size, length_penalty, cache))
+        return [joined([next(written) for _ in line]) for line in lines]
 
     def attention(self, sentence: str, beam_size: int = 5) -> AttentionMaps:
         """Translate one sentence, and return every layer's attention weights for it.
@@ -87,7 +98,9 @@ class Translator:
         The result has `.translation`, `.weights[kind]` and `.labels(kind)`, where the kind is
         "encoder", "decoder" or "cross".
         """
-        source = self._encode(sentence)
+        ((source, *more),) = self._sentences([sentence])
+        if more:
+            raise InputError("the model reads one sentence at a time, so give only one")
         if source == [END_ID]:
             raise InputError("the sentence is blank, so there is no attention to show")
         (written,) = self._search([source], beam_size, LENGTH_PENALTY, cache=True)
@@ -108,23 +121,34 @@ class Translator:
 
     def save(self, path: str | PathLike[str], *, float16: bool = False) -> None:
         """Write one file that `load` reads. With `float16` it is under half the size."""
-        contents = model_file.Saved(self.model, self.tokenizer, longest_target=self.longest_target)
+        contents = model_file.Saved(
+            self.model,
+            self.tokenizer,
+            longest_target=self.longest_target,
+            whole_lines=self.whole_lines,
+        )
         model_file.write(Path(path), contents, float16=float16)
 
-    def _encode(self, sentence: str) -> list[int]:
-        if not isinstance(sentence, str):
-            raise InputError(f'a sentence must be text, not {sentence!r}; write "" for a blank one')
-        sentence = plainly_spaced(unicodedata.normalize("NFC", sentence))  # as in training
-        ids = self.tokenizer.encode(sentence)
-        room = self.model.config.max_length - 1
-        if len(ids) > room:
-            warnings.warn(
-                f"the sentence that begins {sentence[:30]!r} is too long: it has {len(ids):,} "
-                f"tokens, and only the first {room} are translated; put each sentence on a line "
-                "of its own",
-                stacklevel=3,
+    def _sentences(self, lines: Iterable[str]) -> list[list[list[int]]]:
+        """For each line, the ids of each of its sentences."""
+        found = []
+        for line in lines:
+            if not isinstance(line, str):
+                raise InputError(f'a sentence must be text, not {line!r}; write "" for a blank one')
+            line = plainly_spaced(unicodedata.normalize("NFC", line))  # as in training
+            found.append(
+                list(map(self._encode, [line] if self.whole_lines else sentences_of(line)))
             )
-        return [*ids[:room], END_ID]
+        return found
+
+    def _encode(self, sentence: str) -> list[int]:
+        ids = self.tokenizer.encode(sentence)
+        if len(ids) > (room := self.model.config.max_length - 1):
+            raise InputError(
+                f"the sentence that begins {sentence[:30]!r} is too long: it has {len(ids):,} "
+                f"tokens, and the limit is {room}. Cut it into shorter ones"
+            )
+        return [*ids, END_ID]
 
     def _decode(self, ids: list[int]) -> str:
         return " ".join(self.tokenizer.decode(ids).splitlines()).strip()

@@ -1,4 +1,4 @@
-"""Reading sentence pairs from the files that people have. docs/data-and-runs.md has the rules."""
+"""Reading the tables and texts that people have. docs/data-and-runs.md has the rules."""
 
 from numformer.text.reading.pairs import read_corpus, read_pairs
 

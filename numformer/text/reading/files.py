@@ -3,7 +3,6 @@
 import gzip
 import io
 import re
-import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,12 +17,9 @@ MAX_LINE_CHARACTERS = 1_000_000
 ZIP = b"PK\x03\x04"  # and so a workbook too
 
 _NOT_A_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|_about|licen[cs]e|readme|copying|citation)|/$")
-_NOT_TEXT = {
-    rb"\xd0\xcf\x11\xe0": "an old or locked Excel workbook; save it as .xlsx, with no password",
-    rb"PAR1\x15|%PDF-|PK\x03\x04": "Parquet, PDF or a workbook, and no text; export it as text",
-    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\(\xb5/\xfd|\x1f\x8b": "compressed; unpack it first",
-    rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it, and name the table inside",
-}
+_NOT_TEXT = (
+    "it is no text. Unpack an archive, save a table as .xlsx or .csv, or name its --encoding"
+)
 
 
 @contextmanager
@@ -41,20 +37,10 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {cause}") from None
 
 
-def read_lines(path: Path, encoding: str | None) -> tuple[list[str], str]:
-    """A text file's lines, and its name and encoding in words."""
-    with reading(path):
-        text, origin = decode(*read_bytes(path), encoding)
-        return lines_of(text), origin
-
-
 def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
-    """Text with plain line feeds and whole accents, and the file's name and encoding in words."""
+    """The text, and the file's name and encoding in words."""
     with reading(path):
-        text, origin = decode(*read_bytes(path), encoding)
-        if not text.strip():
-            raise InputError("it is empty")
-        return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text)), origin
+        return decode(*read_bytes(path), encoding)
 
 
 def read_bytes(path: Path) -> tuple[bytes, str]:
@@ -75,24 +61,23 @@ def read_bytes(path: Path) -> tuple[bytes, str]:
 
 def decode(contents: bytes, name: str, named: str | None) -> tuple[str, str]:
     """The text, and its name and encoding in words. `named` is for all but plain Unicode."""
-    from chardet import EncodingEra, detect
+    import chardet
 
-    if what := next((what for start, what in _NOT_TEXT.items() if re.match(start, contents)), None):
-        raise InputError(f"it is {what}")
-    found = detect(contents, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(contents) + 1)
-    encoding = (found["encoding"] or "ascii").lower()
-    encoding = encoding if "utf" in encoding else named or encoding.replace("ascii", "utf-8")
-    if not named and "utf" not in encoding:  # any bytes pass for some older encoding
-        as_utf8 = contents.decode("utf-8", "replace")
-        if len(re.findall(r"[^\0-\x7f\ufffd]", as_utf8)) > 2 * as_utf8.count("\ufffd"):
-            contents.decode("utf-8")  # it is UTF-8 with a few bad bytes, and this says where
-        warn(f"{name} is no UTF-8, and is taken for {encoding}; see --encoding", stacklevel=2)
+    eras = vars(chardet).get("EncodingEra")  # chardet 5 knows only the modern encodings anyway
+    found = chardet.detect(contents[:200_000], **{"encoding_era": eras.MODERN_WEB} if eras else {})
+    if not (found["encoding"] or named) and b"\0" in contents or contents.startswith(b"%PDF-"):
+        raise InputError(_NOT_TEXT)
+    encoding = (found["encoding"] if found["confidence"] > 0.02 else None) or "ascii"
+    if "utf" not in (encoding := encoding.lower()):
+        encoding = named or encoding.replace("ascii", "utf-8")
+    if not named and "utf" not in encoding:
+        warn(f"{name} is no UTF-8, and is read as {encoding}; see --encoding", stacklevel=2)
     try:  # files that were joined together keep a mark at each seam
         text = contents.decode(encoding).removeprefix("\ufeff").replace("\n\ufeff", "\n")
     except LookupError:
         raise InputError(f"there is no encoding {named!r}; try utf-8, cp1252 or gbk") from None
     if "\0" in text:
-        raise InputError("it has a zero byte: it is damaged or no text, or needs an --encoding")
+        raise InputError(_NOT_TEXT)
     return text if "\n" in text else text.replace("\r", "\n"), f"{name} ({encoding})"  # old Macs
 
 

@@ -1,6 +1,7 @@
-"""From one table, or two aligned files, to sentence pairs, with a count of what was left out."""
+"""From one table, or two aligned files, to pairs of texts, with a count of what was left out."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -9,16 +10,14 @@ from typing import Any
 from warnings import warn
 
 from numformer.support.errors import InputError
-from numformer.text.reading import header as pair_columns
-from numformer.text.reading import labels as label_columns
-from numformer.text.reading.files import read_lines, reading
-from numformer.text.reading.tables import SAMPLE_ROWS, Table, read_table, usual_width
+from numformer.text.reading.columns import choose_columns, find_header
+from numformer.text.reading.files import lines_of, read_text, reading
+from numformer.text.reading.tables import Table, ask, read_table
 
 File = str | PathLike[str]
 Columns = str | Sequence[str | int] | None
-MALFORMED = "malformed, with too many or too few columns"
-_HEADER, _ABOVE = "title or header", "above the header"
-_QUOTES = "in CSV, a sentence with a comma needs quotes around it"
+PAIRS, LABELLED = ["source", "target"], ["text", "label"]
+_HEADER = "title or header"
 
 
 @dataclass
@@ -46,20 +45,15 @@ class Reading:
 
 
 def read_pairs(
-    path: File,
-    target_path: File | None = None,
-    columns: Columns = None,
-    *,
-    encoding: str | None = None,
-    **options: Any,
+    path: File, target_path: File | None = None, columns: Columns = None, **options: Any
 ) -> list[tuple[str, str]]:
     """The (source, target) pairs of a table, or of two aligned files.
 
-    The options are `separator` and `header`. "Data, runs and limits" has the formats. If a row that
-    has text was left out, there is a warning.
+    The options are `encoding`, `separator`, `sheet`, `header` and `skip_malformed`. "Data, runs and
+    limits" has the rules. A warning counts the rows that have one side only.
     """
-    read = read_corpus(path, target_path, columns, encoding=encoding, **options)
-    if read.skipped.keys() - {"blank", _HEADER}:
+    read = read_corpus(path, target_path, columns, **options)
+    if "blank on one side" in read.skipped:
         warn(f"rows of {path} were skipped: {read.describe_skipped()}", stacklevel=2)
     return read.pairs
 
@@ -69,28 +63,29 @@ def read_corpus(
     target_path: File | None = None,
     columns: Columns = None,
     *,
+    roles: list[str] = PAIRS,
     encoding: str | None = None,
     separator: str | None = None,
+    sheet: str | None = None,
     header: bool | None = None,
-    labelled: bool = False,
+    skip_malformed: bool = False,
 ) -> Reading:
-    """(source, target) pairs from two aligned files or one table, and how those were understood.
+    """`columns` gives the `roles` by name or by number from 1, as in ("de", "en") or "2,1".
 
-    `columns` gives source and target by name or by number from 1, as in ("de", "en") or "2,1".
-    With `labelled`, each pair is a text and its label.
+    With one role, each row gives a pair of its text and "", even if it is blank.
     """
-    given = columns.split(",") if isinstance(columns, str) else columns
-    chosen = None if given is None else [str(name).strip() for name in given]
-    if chosen is not None and (len(chosen) != 2 or not all(chosen)):
+    chosen = [
+        str(n).strip() for n in (columns.split(",") if isinstance(columns, str) else columns or [])
+    ]
+    if chosen and not (len(roles) <= len(chosen) <= 2 and all(chosen)):
         raise InputError(f"--columns takes two names or numbers, as in 2,1; not {columns!r}")
     if target_path is None:
         with reading(Path(path)):
-            read = _from_table(
-                read_table(Path(path), encoding, separator), chosen, header, labelled
-            )
-    elif chosen in (None, ["1", "2"], ["2", "1"]) and not separator:
+            table = read_table(Path(path), encoding, separator, sheet)
+            read = _from_table(table, chosen, roles, header, skip_malformed)
+    elif chosen in ([], ["1", "2"], ["2", "1"]) and not separator:
         paths = [target_path, path] if chosen == ["2", "1"] else [path, target_path]
-        read = _from_aligned([read_lines(Path(each), encoding) for each in paths], header)
+        read = _from_aligned([Path(each) for each in paths], encoding, header)
     else:
         raise InputError("two aligned files have no --separator, and --columns is 1,2 or 2,1")
     if not read.pairs:
@@ -102,8 +97,10 @@ def _clean(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def _from_aligned(files: list[tuple[list[str], str]], header: bool | None) -> Reading:
-    (sources, source), (targets, target) = files
+def _from_aligned(paths: list[Path], encoding: str | None, header: bool | None) -> Reading:
+    (sources, source), (targets, target) = (
+        (lines_of(t), n) for t, n in (read_text(p, encoding) for p in paths)
+    )
     if all("\t" in line.strip() for line in sources[:50] + targets[:50]) and len(sources) > 2:
         raise InputError(f"{source} and {target} both have columns; is one meant for --valid?")
     shorter = min(len(sources), len(targets))
@@ -117,49 +114,52 @@ def _from_aligned(files: list[tuple[list[str], str]], header: bool | None) -> Re
 
 
 def _from_table(
-    table: Table, chosen: list[str] | None, header: bool | None, labelled: bool
+    table: Table, chosen: list[str], roles: list[str], header: bool | None, skip_malformed: bool
 ) -> Reading:
-    rules = label_columns if labelled else pair_columns
-    if not table.regular:
-        other = "its labels'" if labelled else "the other language's"
-        cure = f"give {other} file after it, or name its --separator"
+    read, rows = Reading(table.origin), [(n, [*map(_clean, cells)]) for n, cells in table.rows]
+    full = [row for row in rows[:500] if sum(map(bool, row[1])) > 1]  # a title fills one cell
+    if not full and roles[1:]:
         raise InputError(
-            f"it has no regular columns, and is not JSON: {cure}; {_QUOTES}. Plain text is for a "
-            "language model: train --task generate"
+            "it has one column. Give a second file with the translations or labels, or name its "
+            "--separator. Plain text is for a language model: train --task generate"
         )
-    read, rows = Reading(table.origin), []
-    for line, cells in table.rows:
-        rows.append((line, cells)) if any(map(str.strip, cells)) else read.skip(line, "blank")
-    width, names = usual_width(rows), table.names or []
-    sample = [[*map(_clean, cells)] for _, cells in rows[:SAMPLE_ROWS]]
-    full = [index for index, cells in enumerate(sample) if sum(map(bool, cells)) > 1]
-    if full and table.names is None:
-        found = None if header is False else rules.find_header([sample[i] for i in full], chosen)
-        names = sample[full[found or 0]] if header or found is not None else []
-        start = full[found or 0] + bool(names)
-        for index, (line, _) in enumerate(rows[:start]):
-            read.skip(line, _ABOVE if index in full[: found or 0] else _HEADER)
-        if names and all(c[0].isdecimal() and len(c) == len(names) + 1 for c in sample[start:]):
-            names = ["", *names]  # R gives its row numbers no name
-        width = len(names) if names and any(any(c[len(names) :]) for c in sample[start:]) else width
-        rows = rows[start:]
-    if not rows:
-        return read
-
-    cut = [n for n, c in rows if n in table.cut or len(c) < 2 or any(map(str.strip, c[width:]))]
-    if len(cut) > max(2, len(rows) / 5):
-        many = f"{len(cut):,} of its {len(rows):,} rows (first at line {cut[0]})"
-        raise InputError(f"{many} do not have the usual {width} columns; {_QUOTES}")
-    titles, is_cut = [*names, *[""] * width][:width], set(cut)
-    whole = [[*map(_clean, c), *[""] * width] for n, c in rows[:SAMPLE_ROWS] if n not in is_cut]
-    source, target = rules.choose_columns(whole, titles, chosen)
+    full = (
+        full
+        if 2 * len(full) > min(len(rows), 500) or roles[1:]
+        else [r for r in rows[:500] if any(r[1])]
+    )
+    names, start = table.names, full[0][0] if full and roles[1:] else 0
+    if names is None and header is not False:
+        place = 0 if header else find_header(full, chosen, "text" in roles)
+        names, start = (None, start) if place is None else (full[place][1], full[place][0] + 1)
+    body = [row for row in full if row[0] >= start and row[1] != names] or full[-1:]
+    widths = Counter(len(cells) for _, cells in body)
+    width = max(widths, key=lambda each: (widths[each], -each))
+    if names and len(names) + 1 == width and all(cells[0].isdecimal() for _, cells in body):
+        names = ["", *names]  # R gives its row numbers no name
+    titles = names or [""] * width
+    last = len(titles) - 1 if len(titles) > 2 else len(titles)  # a comma pushes cells to the right
+    cut = {
+        *table.cut,
+        *(n for n, cells in rows if n >= start and len(cells) > len(titles) and any(cells[last:])),
+    }
+    if cut and not skip_malformed:
+        doubt = f"{len(cut):,} row(s) are malformed; in CSV, a sentence with a comma needs quotes"
+        flags = {"--skip-malformed": "to leave those rows out"}
+        raise ask(doubt, [row for row in rows if row[0] in cut], flags)
+    places = choose_columns(
+        [row for row in body if row[0] not in cut] or body, titles, chosen, roles
+    )
     for line, cells in rows:
-        if len(cells) <= max(source, target) or line in is_cut:
-            read.skip(line, MALFORMED)
-        elif cells[source] == titles[source] and not table.names and cells[:width] == names:
-            read.skip(line, _HEADER)  # where two files were joined
+        source, target, *_ = [*("".join(cells[i : i + 1]) for i in places), ""]
+        if line < start or (cells == names and not table.names):  # two files may have been joined
+            read.skip(line, _HEADER if any(cells) else "blank")
+        elif line in cut:
+            read.skip(line, "malformed")
         else:
-            read.add(line, cells[source], cells[target])
-    taken = [f"{i + 1} ({titles[i]})".removesuffix(" ()") for i in (source, target)]
-    read.origin += f", {'no header, ' * (not names)}columns {taken[0]} -> {taken[1]}"
+            read.add(line, source, target) if roles[1:] else read.pairs.append((source, ""))
+    taken = " -> ".join(f"{i + 1} ({titles[i]})".removesuffix(" ()") for i in places)
+    read.origin += f", {'' if names else 'no header, '}columns {taken}"
+    if long := [line for line, cells in rows if any("\n" in cell for cell in cells)]:
+        read.origin += f", {len(long):,} row(s) of several lines (first at line {long[0]})"
     return read

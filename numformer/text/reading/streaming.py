@@ -1,10 +1,10 @@
 """Reading lines from a pipe or a keyboard as they come."""
 
 import codecs
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from numformer.support.errors import InputError
 from numformer.text.reading.files import lines_of
 
 
@@ -15,15 +15,16 @@ def arriving_lines(stream: Any) -> Iterator[list[str]]:
         block = stream.read1(2**15)
         if decoder is None:  # PowerShell and Notepad write UTF-16, with a mark
             is_utf16 = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            decoder = codecs.getincrementaldecoder("utf-16" if is_utf16 else "utf-8-sig")("replace")
-        text = unfinished + decoder.decode(block, final=not block)
+            decoder = codecs.getincrementaldecoder("utf-16" if is_utf16 else "utf-8-sig")()
+        try:
+            text = unfinished + decoder.decode(block, final=not block)
+        except UnicodeDecodeError:
+            raise InputError("the input is not UTF-8; give the file to --input") from None
         has_line_feeds |= "\n" in text
         if not has_line_feeds:  # as in a file, only then does a lone CR end a line
             text = text[:-1].replace("\r", "\n") + text[-1:]
         lines = lines_of(text)
         unfinished = lines.pop() if block and lines and not text.endswith("\n") else ""
-        if any("\ufffd" in line for line in lines):
-            warnings.warn("some of the input is not UTF-8; give the file to --input", stacklevel=2)
         if lines:
             yield lines
         if not block:

@@ -12,6 +12,7 @@ from numformer.cli import main
 from numformer.support.errors import InputError
 from numformer.tasks.classification.batches import LabelledTexts
 from numformer.text.reading import read_corpus
+from numformer.text.reading.pairs import LABELLED
 from tests.builders import workbook
 
 OPINIONS = {"fine": "good", "lovely": "good", "awful": "bad", "broken": "bad", "blue": "no view"}
@@ -50,20 +51,24 @@ def run(tmp_path_factory):
         table("{2},{1},{0}", header=",sentiment,review"),
         table("{0}\t{1}\tshop", header="sentence\tcategory\tsource"),
         "\n".join(json.dumps({"label": label, "text": text}) for text, label in ROWS),
+        table("{0},{1},{1}s", header="text,label,label_text"),
+        table("{0},{2},{1}", header="headline,num_comments,category"),
+        table("{0},{1},", header="Utterance,label,comment"),
+        "Survey,Spring\n" + table("{0},{1}", header="text,label"),
         workbook([("Review", "Class"), *ROWS]),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_tables_as_people_save_them(contents, tmp_path):
     (tmp_path / "table").write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-    assert read_corpus(tmp_path / "table", labelled=True).pairs == ROWS
+    assert read_corpus(tmp_path / "table", roles=LABELLED).pairs == ROWS
 
 
 def test_two_columns_that_could_be_the_label_are_asked_about(tmp_path):
-    (tmp_path / "table").write_text(table("{0}\t{1}\tshop"))
+    (tmp_path / "table").write_text(table("{0}\t{1}\tnot {1}"))
     with pytest.raises(InputError, match="--columns 1,2"):
-        read_corpus(tmp_path / "table", labelled=True)
-    assert read_corpus(tmp_path / "table", columns="1,2", labelled=True).pairs == ROWS
+        read_corpus(tmp_path / "table", roles=LABELLED)
+    assert read_corpus(tmp_path / "table", columns="1,2", roles=LABELLED).pairs == ROWS
 
 
 def test_a_line_out_for_each_line_in(run, command):
@@ -73,14 +78,15 @@ def test_a_line_out_for_each_line_in(run, command):
     assert 0.5 < float(bad[1]) <= 1
 
 
-def test_padding_changes_no_answer_and_a_long_text_is_reported(run):
+def test_padding_changes_no_answer_and_a_long_text_is_read_whole(run):
     classifier, texts = nf.load(run), [text for text, _ in ROWS[::13]]
     alone = [classifier.classify([text])[0][1] for text in texts]
     np.testing.assert_allclose(
         [chance for _, chance in classifier.classify(texts)], alone, atol=1e-5
     )
-    with pytest.warns(UserWarning, match="only the first 256"):
-        assert len(classifier.classify(["cup " * 300])) == 1
+    one, other = classifier.classify(["cup " * 300 + word * 200 for word in ("awful ", "fine ")])
+    assert one != other
+    assert classifier.classify([texts[0].replace(" ", "\u00a0 ")]) == classifier.classify(texts[:1])
     assert classifier.classify([]) == []
 
 
@@ -112,20 +118,20 @@ def test_labels_that_cannot_be_learned_are_refused(form, command):
     Path("table").write_text(table(form))
     status, said = command("train", "table", "--task", "classify", "--out", "run")
     assert status == 1
-    assert "There must be from 2" in said
+    assert "--columns" in said
 
 
 def test_a_label_may_be_longer_than_its_text(tmp_path):
     rows = [(a + b, "starts with " + a) for a in "ab" for b in "uvwxyz"]
     (tmp_path / "table").write_text(table("{0},{1}", rows))
-    assert read_corpus(tmp_path / "table", labelled=True).pairs == rows
+    assert read_corpus(tmp_path / "table", roles=LABELLED).pairs == rows
 
 
 def test_stray_quotes_and_odd_spaces_stay_in_their_texts(tmp_path):
     odd = [('"Never again', "bad"), ("So\x85 so.", "bad"), ('A 7" cup, "fine"', "good")]
     rows = [*ROWS[:30], odd[0], *ROWS[30:60], *odd[1:], ('"Fine" it is', "good")]
     (tmp_path / "table").write_text(table("{0}  \t{1}", rows), encoding="utf-8")
-    assert read_corpus(tmp_path / "table", labelled=True).pairs == rows
+    assert read_corpus(tmp_path / "table", roles=LABELLED).pairs == rows
 
 
 @pytest.mark.parametrize(
@@ -136,33 +142,42 @@ def test_stray_quotes_and_odd_spaces_stay_in_their_texts(tmp_path):
 def test_a_table_without_texts_is_refused(contents, message, tmp_path):
     (tmp_path / "table").write_text(contents)
     with pytest.raises(InputError, match=message):
-        read_corpus(tmp_path / "table", labelled=True)
+        read_corpus(tmp_path / "table", roles=LABELLED)
 
 
 @pytest.mark.parametrize(
-    "labels, message",
-    [("Good. good", "look alike"), ("1 1.0 1 1.0", "look alike"), ("Total", "only one row")],
+    "labels, classes, said",
+    [
+        ("Good.|GOOD|No  view", [], "'Good.' is read as 'good'"),
+        ("1|1.0|1", ["1"], "'1.0' is read as '1'"),
+        ("NA|NA|#N/A", [], "skipped: 2 row(s) with the label 'NA'"),
+        ("Total", [], "whose label no other has: `Total`"),
+    ],
 )
-def test_doubtful_labels_are_named(labels, message):
-    with pytest.warns(UserWarning, match=message) as caught:
-        LabelledTexts([*ROWS, *(("A text.", label) for label in labels.split())])
-    assert f"`{labels.split()[0]}`" in str(caught[0].message)
+def test_labels_as_people_type_them(labels, classes, said):
+    data = LabelledTexts([*ROWS, *(("A text.", label) for label in labels.split("|"))])
+    assert data.labels == [*classes, "bad", "good", "no view"] and said in "\n".join(data.changes)
+
+
+def test_a_frequent_na_may_be_a_class_and_is_asked_about():
+    with pytest.raises(InputError, match="give it another name"):
+        LabelledTexts([(text, label.replace("bad", "NA")) for text, label in ROWS])
 
 
 @pytest.mark.parametrize("first", [("The cup is so-so.", "rare"), ("Great review", "good")])
 def test_a_first_row_is_no_header_for_a_rare_label_or_a_lucky_word(first, tmp_path):
     (tmp_path / "table").write_text(table("{0},{1}", [first, *ROWS]))
-    assert read_corpus(tmp_path / "table", labelled=True).pairs == [first, *ROWS]
+    assert read_corpus(tmp_path / "table", roles=LABELLED).pairs == [first, *ROWS]
 
 
 def test_the_header_of_two_joined_files_is_no_class(tmp_path):
     (tmp_path / "table").write_text((table("{0},{1}", header="text,label") + "\n") * 2)
-    assert read_corpus(tmp_path / "table", labelled=True).pairs == ROWS * 2
+    assert read_corpus(tmp_path / "table", roles=LABELLED).pairs == ROWS * 2
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_cell_of_several_lines_is_counted(tmp_path):
     rows = [*ROWS[:4], ('"Odd, that', "bad"), *ROWS[4:9], ('The end"', "bad"), *ROWS[9:]]
     (tmp_path / "table").write_text(table("{1},{0}", rows))
-    origin = read_corpus(tmp_path / "table", labelled=True).origin
-    assert "1 row(s) of several lines (up to 7, at line 5)" in origin
+    origin = read_corpus(tmp_path / "table", roles=LABELLED).origin
+    assert "1 row(s) of several lines (first at line 5)" in origin

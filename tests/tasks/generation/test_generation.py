@@ -128,9 +128,12 @@ def test_adapters_lower_the_loss_are_saved_alone_and_know_their_base(base, comma
     assert command(*tuning, "--from", "there/tuned", "--out", "again")[0] == 0
     assert nf.load("again").generate("three", 20, temperature=0).startswith(" two one\n")
 
-    assert "needs their base" in command("generate", "--model", "alone")[1]
     command("train", base / "other.txt", "--from", base / "run", "--out=there/base", "--overwrite")
-    assert "trained on other weights" in command("generate", "--model", "there/tuned")[1]
+    assert [nf.load(run).generate("three", seed=0) for run in ("alone", "there/tuned")] == [
+        text
+    ] * 2
+    next(Path("alone").glob("base-*.npz")).unlink()
+    assert "needs their base" in command("generate", "--model", "alone")[1]
     assert nf.load("merged.npz").generate("three", seed=0) == text
 
 
@@ -141,7 +144,7 @@ def test_adapters_lower_the_loss_are_saved_alone_and_know_their_base(base, comma
         ("classify a --model RUN", "numformer generate --model"),
         (f"generate --model {DATA / 'run-v1'}", "numformer translate --model"),
         ("attention a --model RUN --kind encoder --out a.png", "only --kind decoder"),
-        ("train TEXT --task classify --from RUN --out o", "no regular columns|labels are"),
+        ("train TEXT --task classify --from RUN --out o", "separator is not plain"),
         ("train TEXT --task generate --lora 2 --out o", "name it with --from"),
         ("train TEXT --from RUN --lora 99 --out o", "above the model's width"),
         ("train TEXT --from RUN --preset small --out o", "--preset is for a new model"),
@@ -213,7 +216,7 @@ def test_a_second_round_of_adapters_is_saved_with_the_weights_under_it(tmp_path)
 def test_one_layer_can_be_drawn_under_its_own_number(command):
     assert command("attention", "A dog.", "--layer", 2, "--out", "a.svg")[0] == 0
     assert set(re.findall(r"layer (\d), head", Path("a.svg").read_text(encoding="utf-8"))) == {"2"}
-    assert "past the model's" in command("attention", "A dog.", "--layer", 9, "--out", "a.svg")[1]
+    assert "past the model's" in command("attention", "A dog.", "--layer", 9, "--out", "b.svg")[1]
 
 
 def test_a_forgotten_task_is_suggested_and_leaves_no_folder(command):
