@@ -36,6 +36,7 @@ def answer_lines(
     ):
         raise InputError(f"--output is a text file that is not the input, and cannot be {out}")
     refuse_to_replace(out, args.overwrite)
+    refuse_to_replace(out.with_name(out.name + ".partial"), args.overwrite)
     batches, kind = _batches(args, role, check), out.suffix.lower()
     is_device = out.exists() and not out.is_file()  # such as a named pipe
     with open(out, "wb") if is_device else atomic_write(out, keep_partial=True) as file:

@@ -1,6 +1,7 @@
 """`numformer train`"""
 
 import argparse
+from itertools import pairwise
 from pathlib import Path
 
 from numformer.cli.train_tasks import TASKS, Translate, request_for
@@ -26,8 +27,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _train(args: argparse.Namespace, out: RunFolder) -> int:
-    is_next = out.latest.exists() if args.overwrite else out.successor().latest.exists()
-    folder = out.successor() if is_next else out  # the old run stays until the new one is finished
+    folders = [out]  # each old run, even a stopped one, stays until the new one is finished
+    while (folders[-1] if args.overwrite else folders[-1].successor()).latest.exists():
+        folders.append(folders[-1].successor())
+    folder = folders[-1]
     resuming = args.resume and folder.latest.exists()
     if not (resuming or args.overwrite):
         out.check_unused()
@@ -50,7 +53,7 @@ def _train(args: argparse.Namespace, out: RunFolder) -> int:
         note(f"Resuming at step {len(training.history):,}.")
     if signal := train(training, folder):
         note(f"Stopped and saved at step {len(training.history):,}. Add --resume to continue.")
-        if is_next:
+        if folder is not out:
             note(f"Leave out --overwrite then. Meanwhile {out.path} still holds the old run.")
         return 128 + signal
     if training.has_diverged():
@@ -59,8 +62,8 @@ def _train(args: argparse.Namespace, out: RunFolder) -> int:
         raise InputError(
             f"training diverged: the loss {course}, and is {losses[-1]:,.3f}.\n{DIVERGENCE}"
         )
-    if is_next:
-        out.replace_with(folder)
+    for new, old in pairwise(folders[::-1]):
+        old.replace_with(new)
     has_worsened = _summarise(training, out)
     contents = opening.read_ours(out.path) if has_worsened else training.contents
     task.show_result(contents, training.plan.seed)

@@ -13,7 +13,7 @@ from numformer.mixing import own_classes
 from numformer.support.checks import check_sizes
 from numformer.support.errors import InputError
 from numformer.swap import shared
-from numformer.weights import model_file
+from numformer.weights import model_file, opening
 
 MAX_ATTENTION_TOKENS = 128
 
@@ -60,9 +60,10 @@ class TextModel:
         return self.tokenizer.pieces(ids), [weights[0] for weights in maps.values()]
 
     def save(self, path: str | PathLike[str], *, float16: bool = False) -> None:
-        """Write one file that `load` reads. Frozen weights that `base` has are left out."""
+        """Write one file that `load` reads. Only a published base's frozen weights are left out."""
         contents = model_file.Saved(**{f.name: vars(self)[f.name] for f in fields(self)})
         contents.task = self._kind
+        contents.base = self.base if self.base and opening.is_published(self.base) else None
         model_file.write(Path(path), contents, float16=float16)
 
     def _encode(self, text: str) -> list[int]:

@@ -58,9 +58,10 @@ def train(run: Run, folder: RunFolder) -> int | None:
         ) from None
     except OSError as error:
         cure = "make room on the disk" if error.errno == errno.ENOSPC else "mend that"
+        again = " with --resume (and no --overwrite)" if folder.latest.exists() else ""
         raise InputError(
             f"could not save to {folder.path}: {error.strerror or error}. Any earlier checkpoint "
-            f"there is whole: {cure}, then repeat the command with --resume."
+            f"is whole: {cure}, then repeat the command{again}."
         ) from None
 
 

@@ -82,6 +82,21 @@ def test_translate_reads_the_source_column_of_a_table(name, contents, command):
     assert Path("out.txt").read_text(encoding="utf-8") == "Zwei Männer.\nEin Hund.\n"
 
 
+@pytest.mark.parametrize("header", ["No.,Sentence", ",0"])
+def test_translate_leaves_out_the_numbers_of_the_rows(header, command):
+    Path("in.csv").write_text(f"{header}\n0,Two men.\n1,A dog.\n2,A dog.\n")
+    assert command("translate", "--input=in.csv", "--output=out.txt")[0] == 0
+    assert Path("out.txt").read_text(encoding="utf-8") == "Zwei Männer.\nEin Hund.\nEin Hund.\n"
+
+
+@pytest.mark.parametrize("keys", [("1.", "2."), ("Anna:", "Ben:"), ("00:00:01", "00:00:04")])
+def test_translate_does_not_take_a_key_for_the_sentence(keys, command):
+    Path("in.txt").write_text("{}\tTwo men.\n{}\tA dog.\n".format(*keys))
+    status, said = command("translate", "--input=in.txt")
+    assert status and "--columns 2" in said
+    assert "Ein Hund." in command("translate", "--input=in.txt", "--columns=2")[1]
+
+
 def test_a_small_table_is_learned_and_its_labels_stay_text(command):
     labels = ("=1+1", "a,\x1b[31mb")
     table("t.csv", ("text", "label"), *reviews(100, labels=labels))
@@ -145,6 +160,10 @@ def test_an_interrupted_translation_keeps_the_old_file_and_the_new_lines(command
     status, said = command("translate", "--input=in.txt", "--output=out.txt", "--overwrite")
     assert status == 130 and "2 of 3 done" in said and "out.txt.partial" in said
     assert [Path(n).read_text() for n in ("out.txt", "out.txt.partial")] == ["old", "one\ntwo\n"]
+    Path("out.txt").unlink()
+    assert (
+        "out.txt.partial is there" in command("translate", "--input=in.txt", "--output=out.txt")[1]
+    )
 
 
 def test_the_old_run_stays_until_the_new_one_is_finished(train, monkeypatch):
@@ -152,7 +171,10 @@ def test_the_old_run_stays_until_the_new_one_is_finished(train, monkeypatch):
     old, next_batch = weights("run"), Run.next_batch
     with monkeypatch.context() as patch:
         patch.setattr(Run, "next_batch", lambda r: signal.raise_signal(2) or next_batch(r))
+        assert train("run", "--seed=2", "--overwrite", steps=5)[0] == 130
+        stopped = weights("run/next")
         assert train("run", "--seed=1", "--overwrite", steps=5)[0] == 130
+    np.testing.assert_equal(weights("run/next"), stopped)
     np.testing.assert_equal(weights("run"), old)
     assert train("run", "--resume", steps=5)[0] == 0
     np.testing.assert_equal(weights("run"), weights("whole"))
@@ -165,7 +187,9 @@ def test_adapters_outlive_their_base(train):
     assert train("base", "--resume", steps=4)[0] == 0
     assert train("base", "--from", "adapted", "--lora=2", "--overwrite")[0] == 0
     np.testing.assert_equal(weights("adapted"), before)
+    nf.load("adapted").save("shared.npz")
     shutil.rmtree("adapted")
+    np.testing.assert_equal(weights("shared.npz"), before)
     assert nf.load("base").generate("It", 2)
 
 

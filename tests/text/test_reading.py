@@ -274,6 +274,37 @@ def test_a_first_row_that_may_be_either_is_asked_about(first, saved):
     assert nf.read_pairs(path, header=True) == PAIRS
 
 
+@pytest.mark.parametrize("first", [("Deutsch", "Englisch"), ("Land", "Stadt"), ("中文", "拼音")])
+def test_capitals_above_a_list_of_capitals_are_asked_about(first, saved):
+    with pytest.raises(InputError, match="--header yes"):
+        nf.read_pairs(saved(tsv([first, ("Hund", "Dog"), ("Katze", "Cat")])))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("0,1", "{a},{b}"),
+        (",0,1", "{n},{a},{b}"),
+        ("No.,Englisch,Deutsch", "{n},{a},{b}"),
+        ("en-US,de-DE", "{a},{b}"),
+        ("target_text,source_text", "{b},{a}"),
+        ("en, de", "{a}, {b}"),
+        ("| en | de |\n|---|---|", "| {a} | {b} |"),
+        ("", "{a} ||| {b}"),
+    ],
+)
+def test_tables_as_people_and_pandas_write_them(header, row, saved):
+    pairs = [("dog", "Hund"), ("red cat", "rote Katze"), ("owl", "Eule")]
+    rows = [row.format(n=n, a=a, b=b) for n, (a, b) in enumerate(pairs)]
+    assert nf.read_pairs(saved("\n".join([header, *rows]), "words.csv")) == pairs
+
+
+def test_notes_do_not_take_the_place_of_unfinished_translations(saved):
+    rows = [(f"Dog {n}.", f"Hund {n}." * (n < 2), f"see page {n}") for n in range(8)]
+    with pytest.raises(InputError, match="--columns 1,2"):
+        nf.read_pairs(saved(spreadsheet([("English", "German", "Notes"), *rows])))
+
+
 def test_three_text_columns_need_the_flag_which_also_reverses(saved):
     path = saved(spreadsheet([("en", "de", "fr"), *((a, b, a.upper()) for a, b in PAIRS)]))
     with pytest.raises(InputError, match="--columns 1,3   en -> fr"):

@@ -10,11 +10,11 @@ from numformer.text.reading.tables import Row, ask
 Cells = list[str]
 _USUAL = re.compile(
     r"(?i)(\w+_)?(source|src|target|tgt|text|sentence|translation|label|id|input|output|question"
-    r"|answer|front|back|english|german|french|spanish|chinese|en|de|fr|es|zh|英文|中文)([_ /].*)?"
+    r"|answer|front|back|term|definition|column\d|english|german|french|spanish|chinese"
+    r"|en|de|fr|es|zh|英文|中文)((?<=\w{4})s)?([-_ /].*)?"
 )
-_NAME = re.compile(
-    r"(?!.*[.!?。！？]\W*$|(\S+\s+){3})(?=.*[^\W\d]|$).{0,40}"
-)  # short, with a letter
+_NAME = re.compile(r"(?!.*[.!?。！？]\W*$|(\S+\s+){3})(?=.*[^\W\d]|$).{0,40}")  # no sentence
+_TITLE = re.compile(rf"{_NAME.pattern}|\w\w\.|.*\?")  # also "No.", or the question of a form
 _NO_TEXT = re.compile(r"(?a)(?=.*\d)([\w#.,:/+-]+|[\d\s.,:/+-]+)$|CC[- ]BY|CC0|https?://\S+$|©.")
 _REVERSED = (["target", "source"], ["tgt", "src"], ["translation", "text"])
 
@@ -29,12 +29,19 @@ def find_header(rows: list[Row], chosen: Cells, labelled: bool) -> int | None:
             return place
         if any(cell in column and _repeats(column) for cell, column in below):
             break  # it has a label, or a language, as the rows below have
-        if all(map(_NAME.fullmatch, cells)):
-            if len({c.casefold() for c in cells if _USUAL.fullmatch(c)}) >= min(len(cells), 2):
-                return place
-            if any("".join(c).isdecimal() or (labelled and _repeats(c)) for _, c in below):
-                found = place if found is None or any(map(_USUAL.fullmatch, cells)) else found
-            doubt |= not place and any(_mostly(_look(b) != _look(a) for b in c) for a, c in below)
+        usual = {cell.casefold() for cell in cells if _USUAL.fullmatch(cell)}
+        is_names = all(map(_NAME.fullmatch, cells))
+        is_pandas = ",".join(cells).lstrip(",") in ("0", "0,1", "0,1,2")
+        if is_pandas and not all(_mostly(map(_NO_TEXT.match, c)) for _, c in below):
+            return place
+        if is_names and len(usual) >= min(len(cells), 2):
+            return place
+        is_above = any("".join(c).isdecimal() or (labelled and _repeats(c)) for _, c in below)
+        if is_above and all(map(_TITLE.fullmatch, cells)) and (found is None or usual):
+            found = place
+        if is_names and not place:
+            stands_out = any(_mostly(_look(b) != _look(a) for b in c) for a, c in below)
+            doubt = stands_out or bool(cells[1:]) and not any(c[:1].islower() for c in cells)
     if doubt and found is None:
         flags = {"--header yes": "if the first row names the columns", "--header no": "if not"}
         raise ask("its first row may be a header", rows, flags)
@@ -60,26 +67,27 @@ def choose_columns(rows: list[Row], names: Cells, chosen: Cells, roles: Cells) -
 def _ways(rows: list[Row], names: Cells, roles: Cells) -> list[tuple[int, ...]]:
     """Text is what differs from row to row, and is no number, id or credit. Labels repeat."""
     columns = {i: c for i in range(len(names)) if len(c := _column(rows, i)) > len(rows) / 2}
+    if roles[0] == "source":  # a column of translations may be far from finished
+        half_done = [i for i in range(max(columns, default=0)) if names[i] and _column(rows, i)]
+        columns = {i: _column(rows, i) for i in sorted({*columns, *half_done})}
     words = [i for i, c in columns.items() if not _mostly(map(_NO_TEXT.match, c))]
     texts = [
         i for i in words if not (_repeats(columns[i]) and all(map(_NAME.fullmatch, columns[i])))
     ]
     if roles[0] == "text":
-        prose = [i for i in texts if _mostly(" " in c or not c.isascii() for c in columns[i])]
-        texts = _places("text", names) or prose or texts
-        labels = [
-            i
-            for i, c in columns.items()
-            if len(columns) == 2 or _repeats(c) and c != c[:1] * len(c)
-        ]
-        labels = _places("label", names) or [i for i in labels if i not in texts]
+        texts = _places("text", names) or [i for i in texts if _is_prose(columns[i])] or texts
+        varied = [i for i, c in columns.items() if _repeats(c) and len(set(c)) > 1]
+        labels = [i for i in (varied if len(columns) != 2 else columns) if i not in texts]
+        labels = _places("label", names) or labels
         return [*product(texts, labels)] if roles[1:] else [(i,) for i in texts or columns]
     counting = [[str(n + first) for n in range(max(len(rows), 3))] for first in (0, 1)]
     if len(columns) <= 2 and not any(names[i] == "id" or c in counting for i, c in columns.items()):
         texts = list(columns)  # a puzzle's numbers are its text
-    if len(texts) > 2:
+    is_key = not roles[1:] and [_is_prose(columns[i]) for i in texts] == [False, True]
+    if len(texts) > 2 or (is_key and not _USUAL.fullmatch(names[texts[0]])):  # as a speaker's name
         return [*permutations(texts, 2)]
-    return [tuple(texts[::-1] if [names[i].lower() for i in texts] in _REVERSED else texts)]
+    called = [re.split("[_ ]", names[i].lower())[0] for i in texts]
+    return [tuple(texts[::-1] if called in _REVERSED else texts)]
 
 
 def _column(rows: list[Row], place: int) -> Cells:
@@ -88,12 +96,17 @@ def _column(rows: list[Row], place: int) -> Cells:
 
 def _places(name: str, names: Cells) -> list[int]:
     """By its number from 1; or by its name, where `en` is short for `translation.en`."""
-    exact = [i for i, each in enumerate(names) if name in (each, str(i + 1))]
+    keys = [str(i + 1) for i in range(len(names))]
+    exact = [i for i, each in enumerate(keys if name in keys else names) if name == each]
     return exact or [i for i, n in enumerate(names) if f".{n}".lower().endswith(f".{name.lower()}")]
 
 
 def _look(cell: str) -> tuple[bool, bool]:
     return bool(_NAME.fullmatch(cell[:99])), cell[:1].isupper()
+
+
+def _is_prose(column: Cells) -> bool:
+    return _mostly(" " in cell or not cell.isascii() for cell in column)
 
 
 def _mostly(answers: Iterable[object]) -> bool:

@@ -1,5 +1,6 @@
 """From one table, or two aligned files, to pairs of texts, with a count of what was left out."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -74,9 +75,8 @@ def read_corpus(
 
     With one role, each row gives a pair of its text and "", even if it is blank.
     """
-    chosen = [
-        str(n).strip() for n in (columns.split(",") if isinstance(columns, str) else columns or [])
-    ]
+    listed = columns.split(",") if isinstance(columns, str) else columns or []
+    chosen = [str(name).strip() for name in listed]
     if chosen and not (len(roles) <= len(chosen) <= 2 and all(chosen)):
         raise InputError(f"--columns takes two names or numbers, as in 2,1; not {columns!r}")
     if target_path is None:
@@ -98,9 +98,8 @@ def _clean(text: str) -> str:
 
 
 def _from_aligned(paths: list[Path], encoding: str | None, header: bool | None) -> Reading:
-    (sources, source), (targets, target) = (
-        (lines_of(t), n) for t, n in (read_text(p, encoding) for p in paths)
-    )
+    texts, (source, target) = zip(*(read_text(path, encoding) for path in paths), strict=True)
+    sources, targets = map(lines_of, texts)
     if all("\t" in line.strip() for line in sources[:50] + targets[:50]) and len(sources) > 2:
         raise InputError(f"{source} and {target} both have columns; is one meant for --valid?")
     shorter = min(len(sources), len(targets))
@@ -117,17 +116,15 @@ def _from_table(
     table: Table, chosen: list[str], roles: list[str], header: bool | None, skip_malformed: bool
 ) -> Reading:
     read, rows = Reading(table.origin), [(n, [*map(_clean, cells)]) for n, cells in table.rows]
-    full = [row for row in rows[:500] if sum(map(bool, row[1])) > 1]  # a title fills one cell
+    # A title fills one cell. So does the header that pandas writes above a Series.
+    full = [row for row in rows[:500] if sum(map(bool, row[1])) > 1 or row[1] == ["", "0"]]
     if not full and roles[1:]:
         raise InputError(
-            "it has one column. Give a second file with the translations or labels, or name its "
-            "--separator. Plain text is for a language model: train --task generate"
+            "it has one column. Give a second file with the translations or labels, or put a tab "
+            "between the columns. Plain text is for a language model: train --task generate"
         )
-    full = (
-        full
-        if 2 * len(full) > min(len(rows), 500) or roles[1:]
-        else [r for r in rows[:500] if any(r[1])]
-    )
+    if not roles[1:] and 2 * len(full) <= min(len(rows), 500):  # it has one column
+        full = [row for row in rows[:500] if any(row[1])]
     names, start = table.names, full[0][0] if full and roles[1:] else 0
     if names is None and header is not False:
         place = 0 if header else find_header(full, chosen, "text" in roles)
@@ -139,17 +136,16 @@ def _from_table(
         names = ["", *names]  # R gives its row numbers no name
     titles = names or [""] * width
     last = len(titles) - 1 if len(titles) > 2 else len(titles)  # a comma pushes cells to the right
-    cut = {
-        *table.cut,
-        *(n for n, cells in rows if n >= start and len(cells) > len(titles) and any(cells[last:])),
-    }
+    cut = {n for n, cells in rows if n >= start and len(cells) > len(titles) and any(cells[last:])}
+    cut.update(table.cut)
     if cut and not skip_malformed:
         doubt = f"{len(cut):,} row(s) are malformed; in CSV, a sentence with a comma needs quotes"
         flags = {"--skip-malformed": "to leave those rows out"}
+        if table.cut and not table.names:
+            flags[re.sub(".*, sep", "--sep", table.origin)] = "if the cells above are right"
         raise ask(doubt, [row for row in rows if row[0] in cut], flags)
-    places = choose_columns(
-        [row for row in body if row[0] not in cut] or body, titles, chosen, roles
-    )
+    whole = [row for row in body if row[0] not in cut]
+    places = choose_columns(whole or body, titles, chosen, roles)
     for line, cells in rows:
         source, target, *_ = [*("".join(cells[i : i + 1]) for i in places), ""]
         if line < start or (cells == names and not table.names):  # two files may have been joined

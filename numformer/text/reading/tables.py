@@ -54,44 +54,41 @@ def read_table(
     if hint := re.match(r'"?sep=([,;|\t])"?\r?\n', text):  # a line that Excel obeys
         text = "\n" + text[hint.end() :]
     lines = lines_of(text)
-    mark = SEPARATORS[separator] if separator else hint[1] if hint else _separator(lines)
+    mark = SEPARATORS[separator] if separator else hint[1] if hint else _separator(lines, name)
     origin += ", separator " + next(word for word in SEPARATORS if SEPARATORS[word] == mark)
     if mark in ("\t", ""):
         rows = [(n, line.split(mark) if mark else [line]) for n, line in enumerate(lines, start=1)]
         quoted = '"' in text and (_is_quoted_tsv(text, rows) or not mark and ".csv" in name.lower())
         return Table(_csv_rows(text, "\t") if quoted else rows, origin)
+    rows = _csv_rows(text, mark)
+    if mark == "|":  # Markdown draws a line under its header
+        rows = [(n, cells) for n, cells in rows if not re.fullmatch("[ :-]{6,}", "".join(cells))]
+    if separator or mark == "|":
+        return Table(rows, origin)
     # A sentence's own comma has a space after it, where the file's commas have none.
-    rows, gap, bare = _csv_rows(text, mark), f"{mark} ", re.compile(rf"[{mark}][^ ]")
-    plain = (
-        (n, _QUOTED.sub("_", lines[n - 1])) for n, cells in rows if len(cells) > 2 and not separator
-    )
-    return Table(
-        rows,
-        origin,
-        None,
-        tuple(n for n, line in plain if '"' not in line and gap in line and bare.search(line)),
-    )
+    plain = {n: _QUOTED.sub("_", lines[n - 1]) for n, cells in rows if len(cells) > 2}
+    both = re.compile(f'(?!.*")(?=.*{mark} ).*{mark}[^ ]')
+    return Table(rows, origin, cut=tuple(n for n, line in plain.items() if both.match(line)))
 
 
-def _separator(lines: list[str]) -> str:
-    """The mark that is in most rows, outside quotes, and has no space after it as in prose."""
+def _separator(lines: list[str], name: str) -> str:
+    """The mark that is in most rows, outside quotes, and is not used as in prose."""
     sample = list(islice(filter(str.strip, lines), 500))
     rows = _QUOTED.sub("_", "\n".join(sample)).split("\n")
     if max(sum("\t" in row for row in each) / len(each) for each in (sample, rows)) > 0.5:
         return "\t"
     marks = {word: mark for word, mark in SEPARATORS.items() if mark.strip()}
-    counts = {w: sum(bool(re.search(f"[{m}](?! )", row)) for row in rows) for w, m in marks.items()}
+    is_spaced = ".csv" in name.lower() and re.fullmatch(r"\w+([,;] \w+)+", rows[0])  # as "en, de"
+    bare = rows if is_spaced else [re.sub("[,;] ", "", row) for row in rows]
+    counts = {word: sum(mark in row for row in bare) for word, mark in marks.items()}
     found = [word for word in marks if counts[word] == max(counts.values()) > len(rows) / 2]
     if len(found) == 1:
         return marks[found[0]]
-    if found := found or [
-        w for w, m in marks.items() if rows[1:] and all(m in row for row in rows)
-    ]:
-        flags = {f"--separator {word}": "" for word in [*found, "none"]}
-        raise ask(
-            "its separator is not plain", [(n, [line]) for n, line in enumerate(lines, 1)], flags
-        )
-    return ""
+    in_all = [word for word in marks if rows[1:] and all(marks[word] in row for row in rows)]
+    if not (found or in_all):
+        return ""
+    flags = {f"--separator {word}": "" for word in [*(found or in_all), "none"]}
+    raise ask("its separator is not plain", [(n, [s]) for n, s in enumerate(lines, 1)], flags)
 
 
 def _is_quoted_tsv(text: str, plain_rows: list[Row]) -> bool:

@@ -5,6 +5,7 @@ import shutil
 import sys
 import unicodedata
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 import numformer as nf
 from numformer.cli import main
 from numformer.model import add_lora, merge_lora
+from numformer.tasks import text_model
 from numformer.tasks.generation.batches import Windows, ids_of
 from numformer.training.run import Run
 from tests.builders import DATA, weights_of
@@ -203,9 +205,10 @@ def test_only_the_default_budget_ends_at_most_steps(flags, budget, base, command
     assert f"Plan: {budget}," in command(*arguments, *flags, "--out", "run")[1]
 
 
-def test_a_second_round_of_adapters_is_saved_with_the_weights_under_it(tmp_path):
+def test_a_second_round_of_adapters_is_saved_with_the_weights_under_it(tmp_path, monkeypatch):
     writer = nf.load(DATA / "v3" / "adapters.npz")
-    writer.save(tmp_path / "same.npz")
+    monkeypatch.setattr(text_model, "opening", SimpleNamespace(is_published=bool))
+    writer.save(tmp_path / "same.npz")  # a published base is left out
     assert nf.load(tmp_path / "same.npz").base
     merge_lora(writer.model)
     add_lora(writer.model, 2, rng=0)
