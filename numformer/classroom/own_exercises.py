@@ -125,7 +125,7 @@ def _observed(exercise: Exercise) -> Iterator[str]:
             raise InputError(f"{case} must return one array, or one number, from forward")
         if probe.part == BACKWARD and probe.example and not probe.edge:
             report = for_the_checker(answer, probe.example, answer).check()
-            if not report.passed:
+            if report.verdict == "failed":  # one case alone need not reach every gradient
                 raise InputError(f"the solution's own backward is wrong: {case[:-1]}.\n{report}")
         yield recorded
 

@@ -96,7 +96,7 @@ def test_a_friends_layer_fails_and_a_hunt_stays_quiet(command, autograder):
     said = {test["name"]: test["output"] for test in results["tests"]}
     assert results["score"] == 0 and "dealt to another id" in said["derive_1"]
     assert "says no more" in said["bug_hunt_2"]
-    assert "new file" in command("course", "gradescope", "course.ini", "--out", "a.zip")[1]
+    assert "--overwrite" in command("course", "gradescope", "course.ini", "--out", "a.zip")[1]
 
 
 def test_there_is_a_result_even_if_marking_crashes(command, autograder):

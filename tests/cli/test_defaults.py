@@ -190,7 +190,7 @@ def test_adapters_outlive_their_base(train):
     nf.load("adapted").save("shared.npz")
     shutil.rmtree("adapted")
     np.testing.assert_equal(weights("shared.npz"), before)
-    assert np.isfinite(nf.load("base").surprise("It was great."))
+    assert np.isfinite(nf.load("base").surprise("It was great.")).all()
 
 
 def test_adapters_of_an_earlier_release_get_a_copy_before_their_base_changes(train):

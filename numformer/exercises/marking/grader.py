@@ -55,7 +55,7 @@ def diagnosed(result: Result, runner: Runner) -> Result:
         if mark.to_diagnose is not None and result.file:
             notes = runner.run(result.exercise, result.file, mark.to_diagnose)
             report = notes.about.get("report", {})
-            if report.get("passed") is False:
+            if report.get("failed") is True:
                 found = dict.fromkeys(map(str, report.get("kinds", ())))
                 kinds = ", ".join(_PLAINER.get(kind, kind) for kind in found)
                 target = result.exercise.probes[mark.to_diagnose].target

@@ -59,7 +59,7 @@ class Job:
         report = for_the_checker(ours, probe.example, theirs).check(read_source=False)
         text = as_text(report, _MOST_ROWS).replace(f"{self.path.parent}{os.sep}", "")
         kinds = [diagnosis.kind for diagnosis in report.diagnoses]
-        self.note("report", passed=report.passed, text=text, kinds=kinds)
+        self.note("report", failed=report.verdict == "failed", text=text, kinds=kinds)
 
     def failure(self, error: BaseException) -> dict[str, Any]:
         if isinstance(error, NotImplementedError):

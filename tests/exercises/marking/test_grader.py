@@ -76,7 +76,9 @@ def test_every_exercise_has_enough_wrong_answers():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LAYERS)
-def test_the_checker_passes_a_wrong_forward_with_a_matching_backward(name, tmp_path, monkeypatch):
+def test_the_checker_finds_no_fault_in_a_wrong_forward_with_a_matching_backward(
+    name, tmp_path, monkeypatch
+):
     monkeypatch.setattr("sys.path", [*student_file.sys.path])
     path = tmp_path / "attempt.py"
     path.write_text(next(w for w in WRONG if (w.name, w.passes) == (name, BACKWARD)).source())
@@ -84,7 +86,7 @@ def test_the_checker_passes_a_wrong_forward_with_a_matching_backward(name, tmp_p
     last_of_each = {probe.target: probe for probe in exercise.probes if probe.second_judge}
     for target, probe in last_of_each.items():
         example = for_the_checker(exercise.targets[target], probe.example, getattr(module, target))
-        assert example.check().passed
+        assert example.check().verdict != "failed"  # incomplete, if forward leaves a weight out
 
 
 def test_a_wrong_backward_gets_the_checkers_diagnosis(grade):
