@@ -14,6 +14,7 @@ from typing import Any
 from numformer.browser.running import RunnerHere, Tell
 from numformer.exercises import starters
 from numformer.exercises.folder import MANIFEST, Folder
+from numformer.exercises.languages import in_language
 from numformer.exercises.marking import feedback
 from numformer.exercises.syllabus import DEALT, file_name
 from numformer.exercises.syllabus.dealing import canonical
@@ -21,6 +22,7 @@ from numformer.exercises.syllabus.exercise import Exercise
 from numformer.support.errors import InputError
 
 Stored = dict[str, str]
+NOT_OWN = "not your own work"
 
 
 def warm_up() -> None:
@@ -39,8 +41,8 @@ def check(files: Stored, name: str, ended: dict[str, Any], tell: Tell) -> dict[s
         assert result
         _, _, text = feedback.outcome(result).partition("\n\n")  # the page has its own heading
         return {
-            "passed": result.passed,
-            "status": feedback.status(result),
+            "passed": result.passed and not result.flags,
+            "status": NOT_OWN if result.passed and result.flags else feedback.status(result),
             "points": folder.scores(results).get(name, ""),
             "text": text.removeprefix("FAILED\n"),
         }
@@ -97,8 +99,13 @@ def listing_of(folder: Folder) -> dict[str, Any]:
         "isHandout": bool(manifest.seed),
         "student": manifest.student,
         "needsId": folder.needs_id,
-        "exercises": [_listed(folder.exercise(n), manifest.points.get(n)) for n in names],
+        "exercises": [_listed(in_english(folder, n), manifest.points.get(n)) for n in names],
     }
+
+
+def in_english(folder: Folder, name: str) -> Exercise:
+    """Both of the site's languages show one folder, so the folder's own does not count here."""
+    return Folder(folder.path, replace(folder.manifest, language="en")).exercise(name)
 
 
 def _listed(exercise: Exercise, points: float | None) -> dict[str, Any]:
@@ -107,9 +114,16 @@ def _listed(exercise: Exercise, points: float | None) -> dict[str, Any]:
         "file": file_name(exercise.name),
         "chapter": exercise.chapter,
         "tutorial": exercise.tutorial.removesuffix(".md"),
+        "hasSolution": not (exercise.expected or exercise.ticket),
+        "points": points,
+        **_texts(exercise),
+        "zh": _texts(in_language(exercise, "zh")),
+    }
+
+
+def _texts(exercise: Exercise) -> dict[str, Any]:
+    return {
         "task": inspect.cleandoc(exercise.task),
         "starter": starters.starter(exercise, commands=False),
         "hints": [*zip(starters.hint_titles(exercise), exercise.hints, strict=False)],
-        "hasSolution": not (exercise.expected or exercise.ticket),
-        "points": points,
     }

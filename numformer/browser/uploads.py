@@ -6,52 +6,90 @@ import tempfile
 import zipfile
 from dataclasses import replace
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from numformer.browser.practice import Stored, listing_of, opened, refuse_another_id
+from numformer.browser import progress
+from numformer.browser.practice import Stored, in_english, listing_of, opened, refuse_another_id
 from numformer.classroom.downloads import Item, items_in_zip
 from numformer.classroom.matching import Files
 from numformer.classroom.roster import safe_name
 from numformer.classroom.unpacking import Unpacked
 from numformer.exercises.folder import MANIFEST, OWN, Folder, Manifest
+from numformer.exercises.languages import LANGUAGES, in_language
 from numformer.exercises.marking.grader import LARGEST_FILE
-from numformer.exercises.starters import parsed, starter, starter_code
+from numformer.exercises.starters import is_untouched, parsed, starter, starter_code
 from numformer.exercises.starters.from_file import as_text, needed_for
 from numformer.exercises.syllabus import DEALT, NUMBERED, file_name, is_ours
 from numformer.exercises.syllabus.dealing import canonical
+from numformer.exercises.syllabus.exercise import Exercise
 from numformer.support.errors import InputError
 
 
-def unpack(uploads: dict[str, str], folders: dict[str, Stored], current: str) -> dict[str, Any]:
+def unpack(
+    uploads: dict[str, str], folders: dict[str, Stored], titles: dict[str, str], current: str
+) -> dict[str, Any]:
     """From files in base64 to the folder that they belong in, and what it should now hold.
 
-    Each class has a folder of its own, so a handout never mixes with other work.
+    Each handout has a folder of its own, so it never mixes with other work.
     """
     raw = {name: base64.b64decode(text) for name, text in uploads.items()}
     items = [Item((name,), partial(io.BytesIO, contents)) for name, contents in raw.items()]
-    brought, title = _settings_in(inside := _with_their_contents(items)), ""
+    brought = _settings_in(inside := _with_their_contents(items))
+    done = _progress_in(inside)
+    here, earlier = folders.get(current, {}), {}
     if MANIFEST in brought:
-        with opened(brought) as folder:
-            manifest = folder.manifest
-        title = manifest.seed and _title_in(inside)
-        current = manifest.seed or (manifest.student and f"id {canonical(manifest.student)}")
-        with opened(folders.get(current, {})) as folder:
+        manifest = _manifest_of(brought)
+        current = _folder_for(manifest, done["title"], folders, titles)
+        if current not in folders:
+            earlier = _shared_work(manifest, folders)
+        with opened(here := folders.get(current, earlier)) as folder:
             manifest = _joined(manifest, folder.manifest)
             refuse_another_id(folder, manifest.student)
-    with opened(folders.get(current, {}) | brought) as folder, tempfile.TemporaryDirectory() as at:
+    with opened(here | brought) as folder, tempfile.TemporaryDirectory() as at:
         folder.manifest = manifest if MANIFEST in brought else folder.manifest
         work, notes = _work_in(Unpacked(items, Path(at)), folder)
         listing = listing_of(folder)
-    files = brought | work | {MANIFEST: listing["manifest"]}
-    return {
-        "folder": current,
-        "files": files,
-        "work": [*work],
-        "notes": notes,
-        "listing": listing,
-        "title": title,
-    }
+    if kept := [file for file in earlier if file not in (MANIFEST, *work)]:
+        notes.append(f"Copied from your earlier handout: {', '.join(kept)}.")
+    files = earlier | brought | work | {MANIFEST: listing["manifest"]}
+    told = {"folder": current, "files": files, "work": [*work], "notes": notes, "listing": listing}
+    return told | done
+
+
+def _folder_for(
+    new: Manifest, title: str, folders: dict[str, Stored], titles: dict[str, str]
+) -> str:
+    """Handouts may share a seed. They are one only if their exercises and titles agree too."""
+    if not new.seed:
+        return new.student and f"id {canonical(new.student)}"
+    for key, files in folders.items():
+        old, named = _manifest_of(files), {title, titles.get(key)} - {"", None}
+        if (old.seed, {*old.exercises}) == (new.seed, {*new.exercises}) and len(named) < 2:
+            return key
+    keys = chain([new.seed], (f"{new.seed} {number}" for number in count(2)))
+    return next(key for key in keys if key not in folders)
+
+
+def _shared_work(new: Manifest, folders: dict[str, Stored]) -> Stored:
+    """A handout that was corrected must not begin empty, or its download would lack the work.
+
+    This is the id, the answers and the helpers of the latest handout with the same seed.
+    """
+    for key in sorted(folders, key=lambda key: (len(key), key), reverse=True):
+        old = _manifest_of(folders[key])
+        ids = {canonical(each.student) for each in (old, new) if each.student}
+        if new.seed and old.seed == new.seed and len(ids) < 2:
+            dropped = [file_name(name) for name in old.exercises if name not in new.exercises]
+            files = [file for file in folders[key] if file not in dropped and file.endswith(".py")]
+            return {file: folders[key][file] for file in [MANIFEST, *files]}
+    return {}
+
+
+def _manifest_of(files: Stored) -> Manifest:
+    with opened({file: text for file, text in files.items() if file == MANIFEST}) as folder:
+        return folder.manifest
 
 
 def _joined(new: Manifest, old: Manifest) -> Manifest:
@@ -72,11 +110,14 @@ def _with_their_contents(uploads: list[Item]) -> list[Item]:
     return items
 
 
-def _title_in(items: list[Item]) -> str:
-    """The course's title heads a handout's README."""
+def _progress_in(items: list[Item]) -> dict[str, Any]:
+    """A download has its progress. A handout has only a title, which heads its README."""
+    for item in items:
+        if item.parts[-1] == progress.FILE:
+            return progress.read(_text_of(item))
     lines = (item.open().readline(80) for item in items if item.parts[-1] == "README.md")
     titles = (line[2:].decode(errors="replace").strip() for line in lines if line[:2] == b"# ")
-    return next(titles, "")
+    return {"title": next(titles, ""), "passed": [], "book": []}
 
 
 def _settings_in(items: list[Item]) -> Stored:
@@ -111,8 +152,16 @@ def _work_in(unpacked: Unpacked, folder: Folder) -> tuple[Stored, list[str]]:
     for name in folder.manifest.exercises:
         if folder.needs_id and name in DEALT:
             continue
-        found = files.found_for(exercise := folder.exercise(name))
+        found = files.found_for(exercise := in_english(folder, name))
         used += found.considered
+        annotated = [code for code in found.named if _has_notes(code.text, exercise)]
+        if annotated and not (found.attempts or found.spares):
+            if folder.file(name).exists() and not is_untouched(
+                exercise, folder.file(name).read_bytes()
+            ):
+                notes.append(f"Not used: {annotated[0].shown}, whose code is still the starter's.")
+            else:
+                work[file_name(name)] = annotated[0].text
         for first in (found.attempts or found.spares)[:1]:
             work[file_name(name)] = first.text
             if first.is_extracted and (tree := parsed(first.text)):
@@ -134,4 +183,16 @@ def _work_in(unpacked: Unpacked, folder: Folder) -> tuple[Stored, list[str]]:
             notes.append(f"{code.shown} is no exercise here. It is kept among your other files.")
         elif code not in used:
             notes.append(f"Not used: {code.shown}, since another file has that name.")
-    return work, notes + [f"Not used: {', '.join(unpacked.others[:10])}."] * bool(unpacked.others)
+    if unpacked.others:
+        notes.append(f"Not used: {', '.join(unpacked.others[:10])}.")
+    return work, notes
+
+
+def _has_notes(text: str, exercise: Exercise) -> bool:
+    """Has it a line that is in none of the starters, such as a comment?"""
+    ours = "\n".join(
+        starter(in_language(exercise, language), commands=commands)
+        for language in LANGUAGES
+        for commands in (True, False)
+    )
+    return any(line.strip() not in ours for line in text.splitlines())

@@ -26,7 +26,7 @@ MOST_READ, MOST_WRITTEN = 2**28, 2**24  # bytes of one submission
 MOST_FILES, DEEPEST_ZIP, DEEPEST_FOLDER, MOST_EARLIER = 1000, 4, 8, 10
 _CODE = re.compile(r"(?i)(\.py)+(\.txt)?$")  # Notepad adds .txt, and Windows then hides it
 _DEFINES = re.compile(r"(?m)^(?:class|def) +(\w+)")
-_HANDED_OUT = re.compile(r"(^|/)(exercises\.json|README\.md|checks/\w+\.json)$")
+_HANDED_OUT = re.compile(r"(^|/)(exercises\.json|progress\.json|README\.md|checks/\w+\.json)$")
 _OTHER_ARCHIVE = re.compile(r"(?i)\.(rar|7z|tar|tgz|gz|bz2|xz|zipx)$")
 _CELL_AS_FILE = re.compile(r"\s*%%(writefile|file|exercise)[ \t]+(-a |--append )?\s*(\S.*)\n")
 # A notebook that was saved as a script still has lines that only a notebook can run.

@@ -235,6 +235,9 @@ def _exercises(commands: Commands) -> None:
     parser.add_argument(
         "--student", type=_utf8_argument, metavar="ID", help="your id, if work is dealt by it"
     )
+    parser.add_argument(
+        "--language", choices=["en", "zh"], help="of tasks and hints; the folder remembers it"
+    )
     parser = action("check", "show your progress and the next thing to do")
     parser.add_argument("names", nargs="*", metavar="NAME", help="(default: every exercise)")
     parser.add_argument("--watch", action="store_true", help="check again whenever you save")

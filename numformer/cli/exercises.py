@@ -22,6 +22,7 @@ from numformer.tasks.translation import demo
 def init(args: argparse.Namespace) -> int:
     folder = Folder.open_or_new(args.dir, args.student)
     nested = not args.dir.exists() and (args.dir.parent / MANIFEST).is_file()
+    folder.change_language(args.language or folder.manifest.language)
     written = folder.write()
     kept = sum(folder.file(name).exists() for name in folder.manifest.exercises) - len(written)
     place = "this folder" if folder.path == Path() else folder.path

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from numformer.exercises import starters
+from numformer.exercises.languages import LANGUAGES, in_language
 from numformer.exercises.marking.grader import diagnosed, grade, with_slips
 from numformer.exercises.marking.results import BACKWARD_SHARE, Result
 from numformer.exercises.running.runner import Limits, Runner
@@ -26,7 +27,7 @@ from numformer.exercises.syllabus.exercise import Exercise
 from numformer.support.errors import InputError
 from numformer.support.files import atomic_write
 
-FORMAT = 2  # which added points, layers to derive, and an instructor's own exercises
+FORMAT = 3  # 2 added points, layers to derive and an instructor's own exercises; 3, the language
 MANIFEST = "exercises.json"
 OWN = "checks"  # the folder inside, with the cases of an instructor's exercises
 _BELOW = f"*/{MANIFEST}"
@@ -41,10 +42,12 @@ class Manifest:
     memory_limit: int = Limits.megabytes
     points: dict[str, float] = field(default_factory=dict)
     backward_share: float = BACKWARD_SHARE
+    language: str = "en"  # of the tasks and the hints
 
     def exercise(self, name: str, own: Path, entry: str = "") -> Exercise:
         found = exercise_named(name, self.seed, self.student, str(own.absolute()), entry)
-        return replace(found, quiet=bool(found.suspect and self.seed and self.points.get(name, 1)))
+        quiet = bool(found.suspect and self.seed and self.points.get(name, 1))
+        return in_language(replace(found, quiet=quiet), self.language)
 
 
 class Folder:
@@ -118,6 +121,17 @@ class Folder:
             if not (self.needs_id and name in DEALT)
             and write_new(self.file(name), starters.starter(self.exercise(name)))
         ]
+
+    def change_language(self, language: str) -> None:
+        """Starters that are still just as we wrote them are removed, for `write` to renew."""
+        if language == self.manifest.language:
+            return
+        for name in self.manifest.exercises:
+            if self.file(name).is_file() and not (self.needs_id and name in DEALT):
+                ours = [starters.starter(self.exercise(name), commands=c) for c in (True, False)]
+                if self.file(name).read_bytes() in [text.encode() for text in ours]:
+                    self.file(name).unlink()
+        self.manifest = replace(self.manifest, language=language)
 
     def write_manifest(self) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -194,7 +208,9 @@ def exercise_for(text: str, path: Path | None) -> Exercise:
     names = dict.fromkeys([*folder.manifest.exercises, *NUMBERED, *filter(is_ours, [text])])
     name = resolve(text, list(names))
     is_set = name in folder.manifest.exercises or name in DEALT
-    return folder.exercise(name) if is_set else exercise_named(name)
+    if is_set:
+        return folder.exercise(name)
+    return in_language(exercise_named(name), folder.manifest.language)
 
 
 def write_new(path: Path, text: str) -> bool:
@@ -229,9 +245,11 @@ def _read(path: Path) -> Manifest:
                 int(fields["memory_limit"]),
                 {name: float(points) for name, points in dict(fields.get("points", {})).items()},
                 float(fields.get("backward_share", BACKWARD_SHARE)),
+                str(fields.get("language", "en")),
             )
             names, has_limits = manifest.exercises, 0 < manifest.time_limit < 1e6
             is_known = all(is_ours(n) or (n.isidentifier() and n in manifest.points) for n in names)
+            is_known = is_known and manifest.language in LANGUAGES
             if names and is_known and has_limits and manifest.memory_limit > 0:
                 return manifest
             raise ValueError

@@ -36,10 +36,10 @@ def check(name, source, tell=ignore, **ended):
     return practice.check({file_name(name): source}, name, ended, tell)
 
 
-def unpack(files, folders=(), current=""):
+def unpack(files, folders=(), current="", titles=()):
     raw = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
     encoded = {name: base64.b64encode(contents).decode() for name, contents in raw.items()}
-    return uploads.unpack(encoded, dict(folders), current)
+    return uploads.unpack(encoded, dict(folders), dict(titles), current)
 
 
 def test_every_exercise_is_listed_with_a_starter_that_counts_as_untouched():

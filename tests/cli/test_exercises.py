@@ -108,7 +108,7 @@ def test_mistakes_get_one_line(arguments, message, command):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "newer numformer"),
+        ({"format": 4}, "newer numformer"),
         ({"exercises": ["unknown"]}, "is damaged"),
         ({"time_limit": "soon"}, "is damaged"),
         ({"format": None}, "is damaged"),

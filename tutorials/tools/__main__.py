@@ -6,7 +6,8 @@ import traceback
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tutorials.tools import diagrams, labels, reference, site
+from numformer.exercises import languages
+from tutorials.tools import diagrams, labels, reference, site, tasks
 from tutorials.tools.notebooks import write_notebook
 from tutorials.tools.pages import COURSE, PageError, chapters
 from tutorials.tools.rerun import rerun, run_with_seed
@@ -123,6 +124,9 @@ def _keep_in_step(pages: list[Twin], write: bool, is_everything: bool) -> bool:
         failures += [f"{path.name} has no English page; rename it as that was" for path in orphans]
         try:
             waiting += [f"{labels.FILE.name}: {each}" for each in labels.stale()]
+            if write:
+                tasks.fill()
+            waiting += [f"{languages.CHINESE.name}: {each}" for each in tasks.stale()]
         except PageError as error:
             failures.append(str(error))
     if waiting:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from numformer.exercises.languages import in_language
 from numformer.exercises.starters import starter
 from numformer.exercises.starters.from_source import standalone
 from numformer.exercises.syllabus import exercise_named
-from numformer.notebook import is_model
+from numformer.notebook import WORK, is_model
 from tutorials.tools import labels
 from tutorials.tools.github_math import INLINE
 from tutorials.tools.pages import COURSE, Block, PageError, parse, picture_of, without_outputs
@@ -86,7 +87,8 @@ class _Notebook:
             self.chapter, self.folder, self.text = chapter.original, CHINESE, chapter.marked()
         else:
             self.chapter, self.folder, self.text = chapter, COURSE, chapter.read_text("utf-8")
-        self.link, self.t = link, labels.sayer(labels.chinese() if self.folder == CHINESE else {})
+        self.link, self.language = link, "zh" if self.folder == CHINESE else "en"
+        self.t = labels.sayer(labels.chinese() if self.language == "zh" else {})
         self.blocks = [piece for piece in parse(self.text) if isinstance(piece, Block)]
         self.offered: set[str] = set()  # the exercises that have their cell
 
@@ -162,9 +164,12 @@ class _Notebook:
                     "`%`, as in `%numformer exercises hint {0}`."
                 )
                 yield _markdown(how_to.format(name))
+                if self.language != "en":  # for the hints
+                    yield _code(f"%numformer exercises init {WORK} --language {self.language}")
             if name not in self.offered:
                 self.offered.add(name)
-                yield _code(f"%%exercise {name}\n{starter(exercise_named(name), commands=False)}")
+                exercise = in_language(exercise_named(name), self.language)
+                yield _code(f"%%exercise {name}\n{starter(exercise, commands=False)}")
 
     def _prose(self, text: str) -> str:
         """Jupyter writes maths with plain dollars, and there are no files to link to."""

@@ -6,13 +6,14 @@ import re
 import textwrap
 import threading
 import warnings
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
+from numformer.exercises.languages import NOTICE, said
 from numformer.exercises.starters.earlier import earlier_starters
 from numformer.exercises.starters.from_source import TO_WRITE, standalone
 from numformer.exercises.syllabus.effort import CORE
-from numformer.exercises.syllabus.exercise import SUSPECT, Exercise
+from numformer.exercises.syllabus.exercise import CHAPTERS, SUSPECT, Exercise
 from numformer.support.errors import InputError
 
 HINT_STEPS = ("The idea", "The shapes", "The formula")
@@ -23,15 +24,20 @@ _PARSING = threading.Lock()  # neither the parser nor the warning filters are sa
 
 def starter(exercise: Exercise, *, commands: bool = True) -> str:
     """Without `commands`, it is for a place that has its own way to check and to give hints."""
-    chapter = f" (chapter {exercise.chapter})" * bool(exercise.tutorial)
-    lines = [exercise.name + chapter, "", inspect.cleandoc(exercise.task), ""]
+    name, say = exercise.name, partial(said, exercise)
+    heading = f"{name} (chapter {exercise.chapter})" if exercise.tutorial else name
+    lines = [heading, "", inspect.cleandoc(exercise.task), ""]
+    if exercise.language in NOTICE:
+        lines.append(NOTICE[exercise.language])
     if exercise.minutes:
-        core = " This is a core exercise." if exercise.name in CORE else ""
-        lines.append(f"Time:   about {exercise.minutes} minutes (an estimate).{core}")
+        core = say(" This is a core exercise.") if name in CORE else ""
+        lines.append(say("Time:   about {} minutes (an estimate).", exercise.minutes) + core)
     if commands:
-        lines += [f"Read:   {exercise.tutorial}, in the numformer repository"] * bool(chapter)
-        lines += [f"Check:  numformer exercises check {exercise.name}"]
-        lines += [f"Stuck:  numformer exercises hint {exercise.name}"] * bool(exercise.hints)
+        if chapter := CHAPTERS.get(exercise.chapter):
+            lines.append(say("Read:   tutorials/{}, in the numformer repository", chapter))
+        lines.append(say("Check:  {}", f"numformer exercises check {name}"))
+        if exercise.hints:
+            lines.append(say("Stuck:  {}", f"numformer exercises hint {name}"))
     if exercise.ticket:
         student = "".join(filter(str.isprintable, exercise.student))[:60]
         lines.append(f"{TICKET}{exercise.ticket} (dealt to {student})")
@@ -59,21 +65,25 @@ def solution_code(exercise: Exercise) -> str:
 
 def hints(exercise: Exercise, steps: int) -> str:
     """The first `steps` hints, and how to ask for more."""
-    titles = hint_titles(exercise)
-    blocks = [
-        f"{number}. {title}\n" + textwrap.indent(textwrap.fill(text, 85), "   ")
-        for number, title, text in zip(range(1, steps + 1), titles, exercise.hints, strict=False)
-    ]
+    titles, say, blocks = hint_titles(exercise), partial(said, exercise), []
+    for number, title, text in zip(range(1, steps + 1), titles, exercise.hints, strict=False):
+        filled = textwrap.fill(text, 85) if exercise.language == "en" else text  # by its translator
+        blocks.append(f"{number}. {title}\n{textwrap.indent(filled, '   ')}")
+    if exercise.language in NOTICE:
+        blocks.append(NOTICE[exercise.language])
     if steps < len(exercise.hints):
-        more = f"{titles[steps]}: numformer exercises hint {exercise.name} {steps + 1}"
-        blocks.append(f"Still stuck? {more}")
+        command = f"numformer exercises hint {exercise.name} {steps + 1}"
+        blocks.append(say("Still stuck? {}: {}", titles[steps], command))
     elif not (exercise.ticket or exercise.expected):
-        blocks.append(f"Still stuck? Ours: numformer exercises solution {exercise.name}")
+        command = f"numformer exercises solution {exercise.name}"
+        blocks.append(say("Still stuck? {}: {}", say("Ours"), command))
     return "\n\n".join(blocks) or f"{exercise.name} has no hints."
 
 
-def hint_titles(exercise: Exercise) -> tuple[str, ...]:
-    return ("Hint",) * len(exercise.hints) if exercise.expected else HINT_STEPS
+def hint_titles(exercise: Exercise) -> list[str]:
+    if exercise.expected:
+        return ["Hint"] * len(exercise.hints)
+    return [said(exercise, step) for step in HINT_STEPS]
 
 
 def ticket_in(source: str) -> tuple[str, str]:

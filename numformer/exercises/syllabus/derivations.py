@@ -23,10 +23,7 @@ _CHAPTERS = {1: 2, 2: 3, 3: 6}  # after which a reader can do each grade
 _TASK = """
 Write backward for a layer that you will find in no book. Leave forward as it is.
 
-{formulas}
-
-    x, d_x   (N, d_in)
-    y, d_y   (N, {width})
+{generated}
 
 n is a row, and j a column. Add (+=) to the .grad of each Parameter, and return d_x.
 Derive the gradients: a backward that measures them by finite differences earns nothing.
@@ -65,10 +62,11 @@ def derivation(name: str, seed: str = "", student: str = "") -> Exercise:
         for rows, *sizes in [(3, 4, 5), (6, 5, 4)]
     ]
     formulas = "\n".join(f"    {step.formula}" for step in layer.steps)
+    generated = f"{formulas}\n\n    x, d_x   (N, d_in)\n    y, d_y   (N, {layer.width})"
     made = exercise(
         name,
         chapter=_CHAPTERS[grade],
-        task=_TASK.format(formulas=formulas, width=layer.width),
+        task=_TASK.format(generated=generated),
         hints=[*_HINTS[:2], _HINTS[2] + _MORE[grade]],
         solution=[cls],
         cases=cases,
@@ -79,7 +77,9 @@ def derivation(name: str, seed: str = "", student: str = "") -> Exercise:
         for p in made.probes
     ]
     starter, solution = layer.source(worked=False), layer.source(worked=True)
-    return replace(made, probes=judged, starter_code=starter, solution_code=solution)
+    return replace(
+        made, probes=judged, starter_code=starter, solution_code=solution, generated=generated
+    )
 
 
 def _example(rows: int, sizes: list[int], cls: Any, rng: Generator) -> tuple[Any, Array]:

@@ -66,6 +66,8 @@ class Exercise:
     probes: Sequence[Probe]
     forward_is_given: bool = False
     minutes: int = 0  # an estimate, or 0 for none
+    language: str = "en"  # of the task and the hints
+    generated: str = ""  # the part of the task that was made up for one student
     # The arguments of `exercise_named` that give this exercise, in this process or another.
     seed: str = ""
     student: str = ""

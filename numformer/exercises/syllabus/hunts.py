@@ -34,7 +34,7 @@ _TASK = """
     This layer runs, but it has one mistake. Find it, and mend it where it stands.
 
     The class inherits its Parameters, children and settings from the library's layer, and has
-    the same shapes. forward must go on giving the same values. In practice, the check shows what
+    the same shapes. forward must go on giving the same values. For practice, the check shows what
     the gradient checker makes of the layer. Where the hunt counts for marks, it says only whether
     the mistake is still there.
     """
