@@ -18,7 +18,9 @@ def answer(request: str, tell: Callable[..., object]) -> tuple[str, bytes]:
     """
     asked = json.loads(request)
     module, function = asked["call"].split(".")
-    arguments = asked["with"] | ({"tell": tell} if asked.get("watched") else {})
+    arguments = asked["with"]
+    if asked.get("watched"):
+        arguments["tell"] = lambda *event: tell(json.dumps(event))
     try:
         result = getattr(import_module(f"{__name__}.{module}"), function)(**arguments)
     except InputError as error:

@@ -1,14 +1,17 @@
 """A tiny Transformer that learns to reverse digits, a few steps at a time, while a page watches."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from numformer.browser.planting import described, plant
 from numformer.core import Array
 from numformer.layers import CrossEntropy
 from numformer.model import Transformer, TransformerConfig
 from numformer.optim import Adam
+from numformer.support.errors import InputError
 from numformer.support.special_tokens import END_ID, START_ID
 
 STEPS, BATCH, DIGITS, RATE = 300, 32, 6, 0.01
@@ -17,11 +20,20 @@ _FIRST_DIGIT = 3
 _TESTED = 32  # lists that are drawn once, and not trained on
 
 
-def advance(run: int, steps: int) -> dict[str, Any]:
-    """Go on with this run. Its number is its seed, and a new number starts a new model."""
-    learner = _learner(run)
-    losses = [learner.step() for _ in range(min(steps, STEPS - learner.steps))]
-    return {"losses": losses, "step": learner.steps, "steps": STEPS} | learner.looked_at()
+def advance(run: int, steps: int, mistake: str = "", place: str = "") -> dict[str, Any]:
+    """Go on with this run, whose number is its seed. With no steps, begin it afresh."""
+    if not steps:
+        _learner.cache_clear()
+    learner = _learner(run, mistake, place)
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            losses = [learner.step() for _ in range(min(steps, STEPS - learner.steps))]
+            return {"losses": losses, "step": learner.steps, "steps": STEPS} | learner.looked_at()
+    except Exception as error:
+        if not mistake:
+            raise
+        _learner.cache_clear()
+        raise InputError(described("Training", error)) from None
 
 
 class _Learner:
@@ -74,5 +86,9 @@ class _Learner:
 
 
 @lru_cache(maxsize=1)
-def _learner(seed: int) -> _Learner:
-    return _Learner(seed)
+def _learner(seed: int, mistake: str, place: str) -> _Learner:
+    """`place` is in the explorer's model. Here it is the same part of the only layer."""
+    learner = _Learner(seed)
+    if mistake:
+        plant(mistake, re.sub(r"layers\.\d+", "layers.0", place), learner.model, learner.loss)
+    return learner

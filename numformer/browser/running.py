@@ -9,8 +9,8 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -54,7 +54,7 @@ def apart(work: Callable[[], object], printed: io.TextIOBase) -> None:
         for name, stream in streams.items():
             undo.callback(setattr, sys, name, getattr(sys, name))
             setattr(sys, name, stream)
-        undo.enter_context(_library_kept())
+        undo.callback(library_as_it_is())
         undo.enter_context(np.errstate())  # these two change nothing, but restore what they found
         undo.enter_context(np.printoptions())
         undo.enter_context(warnings.catch_warnings())
@@ -66,9 +66,8 @@ def apart(work: Callable[[], object], printed: io.TextIOBase) -> None:
         work()
 
 
-@contextmanager
-def _library_kept() -> Iterator[None]:
-    """A line such as `np.exp = ...`, or a patch on one of our classes, must not reach the marks."""
+def library_as_it_is() -> Callable[[], None]:
+    """Returns what undoes a line such as `np.exp = ...`, or a patch on one of our classes."""
     modules = [m for name, m in sys.modules.items() if name.partition(".")[0] in _GUARDED]
     classes = {
         held
@@ -77,9 +76,8 @@ def _library_kept() -> Iterator[None]:
         if isinstance(held, type) and held.__module__.startswith("numformer.")
     }
     before = [(owner, dict(vars(owner))) for owner in [*modules, *classes]]
-    try:
-        yield
-    finally:
+
+    def put_back() -> None:
         for owner, attributes in before:
             now = vars(owner)
             for name in now.keys() - attributes.keys():
@@ -88,3 +86,5 @@ def _library_kept() -> Iterator[None]:
             for name, held in attributes.items():
                 if now.get(name, now) is not held:
                     setattr(owner, name, held)
+
+    return put_back

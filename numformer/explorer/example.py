@@ -28,6 +28,7 @@ from numformer.text.tokenizer import BYTE_IDS
 MOST_TOKENS = 48  # on each side; with more, the pictures' labels could not be read
 CUT_SHORT = "The translation was cut short, since the explorer has no room for more."
 _MASK = "[MASK]"
+_IN_A_WORD = re.compile(rf"(?!{HAN})[\w'’-]+|<0x..>")
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,7 @@ def _translation(translator: Translator, source: str, target: str) -> Example:
             target = tokenizer.decode(written)
             notes.append(CUT_SHORT)
     pieces = tokenizer.pieces(written)
-    goes_on = [  # Chinese has no spaces to go by, so there each token stands for a word
-        (p.isalnum() and not re.match(HAN, p)) or p.startswith("<0x") for p in pieces
-    ]
-    starts = [row for row in range(len(written)) if not (row and goes_on[row])]
+    starts = [0, *(r for r in range(1, len(pieces)) if not _goes_on(pieces[r - 1], pieces[r]))]
     words = [
         (" " * pieces[a].startswith(" ") + tokenizer.decode(written[a:b]) or pieces[a], range(a, b))
         for a, b in pairwise([*starts, len(written)])
@@ -99,6 +97,11 @@ def _translation(translator: Translator, source: str, target: str) -> Example:
     inputs = np.array([read]), np.array([[framing.start_id, *written[:-1]]])
     names = tokenizer.pieces
     return Example(source, target, inputs, np.array([written]), 0, names, names, words, (*notes,))
+
+
+def _goes_on(before: str, piece: str) -> bool:
+    """Are both in one word? Chinese has no spaces, so there each token stands for a word."""
+    return bool(_IN_A_WORD.fullmatch(before.removeprefix(" ")) and _IN_A_WORD.fullmatch(piece))
 
 
 def _continuation(generator: TextGenerator, source: str, target: str) -> Example:

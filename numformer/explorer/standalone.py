@@ -17,8 +17,10 @@ from numformer.support.files import atomic_write
 ASSETS = Path(__file__).with_name("page")
 _SCRIPTS = (
     "dom",
+    "cuts",
     "tree",
     "heatmap",
+    "key",
     "pictures",
     "diagram",
     "stop",

@@ -357,7 +357,7 @@ def test_the_site_marks_a_stale_section_with_a_way_to_the_english(tmp_path, monk
         )
 
     monkeypatch.setattr(type(original), "read_text", edited)
-    stage(tmp_path, "a.whl", ChineseEdition({}))
+    stage(tmp_path, "a.whl", "", ChineseEdition({}))
     text = (tmp_path / "tutorials" / original.name).read_text(encoding="utf-8")
     link = '<a class="language" href="../../tutorials/07-attention.html">'
     assert f"## 遮蔽一些键\n\n> **本节的译文已过时**：{link}" in text

@@ -11,7 +11,7 @@ from tutorials.tools import diagrams, labels, reference, site, tasks
 from tutorials.tools.notebooks import write_notebook
 from tutorials.tools.pages import COURSE, PageError, chapters
 from tutorials.tools.rerun import rerun, run_with_seed
-from tutorials.tools.twins import CHINESE, Twin, twins
+from tutorials.tools.twins import CHINESE, FORMULA_WORDS, Twin, twins, untranslated_phrases
 
 _COMMANDS = {
     "refresh": "rerun the chapters, and rewrite their outputs, excerpts and pictures",
@@ -124,6 +124,8 @@ def _keep_in_step(pages: list[Twin], write: bool, is_everything: bool) -> bool:
         failures += [f"{path.name} has no English page; rename it as that was" for path in orphans]
         try:
             waiting += [f"{labels.FILE.name}: {each}" for each in labels.stale()]
+            lacking = untranslated_phrases()
+            waiting += [f"{FORMULA_WORDS.name}: {each!r} is not translated yet" for each in lacking]
             if write:
                 tasks.fill()
             waiting += [f"{languages.CHINESE.name}: {each}" for each in tasks.stale()]

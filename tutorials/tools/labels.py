@@ -6,10 +6,11 @@ The English is the key, so a label that is new or reworded stays English until i
 import json
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 from numformer.browser import exploring
+from numformer.browser.practice import NOT_OWN
 from numformer.exercises.marking.results import FAILED, NOT_STARTED, PASSED, UNWRITTEN, WAITING
-from numformer.exercises.starters import HINT_STEPS
 from numformer.explorer.example import CUT_SHORT
 from numformer.explorer.standalone import ASSETS
 from tutorials.tools.pages import COURSE, PageError
@@ -27,7 +28,7 @@ _STATUSES = [
         for part in ("forward", "backward")
         for state in (PASSED, FAILED, UNWRITTEN)
     ),
-    *(f"backward {WAITING}", NOT_STARTED, "unfinished", FAILED),
+    *(f"backward {WAITING}", NOT_STARTED, "unfinished", FAILED, NOT_OWN),
 ]
 
 
@@ -43,14 +44,26 @@ def sayer(labels: dict[str, str]) -> Say:
     return lambda label: labels.get(_unwrapped(label), label)
 
 
-def in_use() -> list[str]:
-    """Those in the code, and those that Python hands to the explorer for the packaged model."""
-    tools, found = COURSE / "tools", []
-    files = [*ASSETS.glob("*.js"), *tools.glob("site/scripts/*"), *tools.glob("site/templates/*")]
-    for file in sorted([*files, tools / "notebooks.py", *tools.glob("site/**/*.py")]):
+def in_scripts() -> list[str]:
+    """What the pages' scripts may look up, but for the explorer's lessons."""
+    scripts = [*ASSETS.glob("*.js"), *COURSE.glob("tools/site/scripts/*")]
+    return [*_in_files(scripts), *_STATUSES, "Hint"]
+
+
+def _in_files(files: list[Path]) -> list[str]:
+    found = []
+    for file in sorted(files):
         text = file.read_text(encoding="utf-8")
         found += [json.loads(re.sub(r'"\s*\n\s*"', "", each)) for each in _CALL.findall(text)]
         found += map(_unwrapped, _FILTER.findall(text))
+    return found
+
+
+def in_use() -> list[str]:
+    """Those in the code, and those that Python hands to the explorer for the packaged model."""
+    tools = COURSE / "tools"
+    files = [*tools.glob("site/templates/*"), tools / "notebooks.py", *tools.glob("site/**/*.py")]
+    found = [*in_scripts(), *_in_files(files)]
     walk = exploring.walk("猫", "Katze").told  # which has the note on unknown characters
     found += [stop["title"] for stop in walk["stops"].values()]
     for lesson in walk["lessons"].values():
@@ -58,9 +71,7 @@ def in_use() -> list[str]:
         formulas = (line for lines in lesson["formulas"].values() for line in lines)
         found += [line for line in formulas if " for " in line]  # the others have no words
     found += [mistake["description"] for mistake in exploring.mistakes()]
-    return [
-        *dict.fromkeys([*found, *walk["notes"], CUT_SHORT, *_VERDICTS, *_STATUSES, *HINT_STEPS])
-    ]
+    return [*dict.fromkeys([*found, *walk["notes"], CUT_SHORT, *_VERDICTS])]
 
 
 def stale() -> list[str]:

@@ -3,13 +3,13 @@
 import base64
 import configparser
 import json
-import pkgutil
 import posixpath
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from numformer.browser.patching import quoted_by
 from numformer.exercises.languages import in_language
 from numformer.exercises.starters import starter
 from numformer.exercises.starters.from_source import standalone
@@ -196,13 +196,8 @@ class _Notebook:
 
 def editable(names: str) -> str:
     """The whole classes or functions that an excerpt is from, as code that runs."""
-    first, *siblings = names.split(",")
-    parent = first.rpartition(".")[0]
-    things = [pkgutil.resolve_name(name) for name in [first, *(f"{parent}.{s}" for s in siblings)]]
-    if "." in things[0].__qualname__:
-        things = [pkgutil.resolve_name(parent)]
     heading = "# The library's code, to experiment on. Change it, run it, and run the next cell.\n"
-    return heading + standalone({thing.__name__: thing for thing in things})
+    return heading + standalone({thing.__name__: thing for thing in quoted_by(names)})
 
 
 def _folded(cell: Cell, summary: str) -> Cell:

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from numformer.browser.cells import Cell
+
 COURSE = Path(__file__).resolve().parents[1]
 LOCAL_LINK = re.compile(r"(?<=\]\()(?!https?:)([^)#\s]+)(?=(#?))")  # the path; any # after it
 _FENCE = re.compile(r"^```(.*)\n((?:.*\n)*?)```\n", re.MULTILINE)
-_FLAGS = ("edit", "from", "output", "picture", "requires", "source", "varies")
+_FLAGS = ("edit", "from", "output", "picture", "requires", "seconds", "source", "varies")
 
 
 class PageError(Exception):
@@ -33,6 +35,11 @@ class Block:
     @property
     def runs(self) -> bool:
         return self.language == "python" and "source" not in self.flags
+
+    @property
+    def runs_in_a_browser(self) -> bool:
+        """Which has no matplotlib, no files and no published weights."""
+        return self.language == "python" and not {"picture", "requires"} & {*self.flags}
 
     def __str__(self) -> str:
         return f"```{self.info}\n{self.body}```\n"
@@ -64,6 +71,14 @@ def parse(text: str) -> list[Piece]:
     if any(isinstance(p, str) and re.search(r"^\s*```", p, re.MULTILINE) for p in pieces):
         raise PageError("a fence is indented or never closed, so its block would not be checked")
     return pieces
+
+
+def cells_of(pieces: list[Piece]) -> dict[Block, Cell]:
+    blocks = [piece for piece in pieces if isinstance(piece, Block) and piece.language == "python"]
+    return {
+        b: Cell(number, b.body, int(b.flags.get("seconds", 0)), b.flags.get("source", ""))
+        for number, b in enumerate(blocks, start=1)
+    }
 
 
 def without_outputs(pieces: list[Piece]) -> tuple[list[Piece], dict[Block, Block]]:

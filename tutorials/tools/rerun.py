@@ -2,7 +2,6 @@
 
 import difflib
 import io
-import linecache
 import re
 import warnings
 from collections.abc import Iterator
@@ -14,11 +13,20 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
+from numformer.browser.cells import Cell
 from numformer.notebook import is_here, is_model
 from numformer.support.apple import silence_false_matmul_warnings
 from tutorials.tools import pictures
 from tutorials.tools.excerpts import excerpt
-from tutorials.tools.pages import Block, PageError, Piece, parse, picture_of, without_outputs
+from tutorials.tools.pages import (
+    Block,
+    PageError,
+    Piece,
+    cells_of,
+    parse,
+    picture_of,
+    without_outputs,
+)
 
 NOISE = 1e-6  # a gradient check's error below this is rounding, which differs between processors
 _SCIENTIFIC = re.compile(r"\d\.\de[-+]\d\d")
@@ -36,7 +44,7 @@ def rerun(path: Path, *, write: bool = False, optional: bool = True) -> list[str
     old = path.read_text(encoding="utf-8")
     pieces, recorded = without_outputs(parse(old))
     namespace: dict[str, Any] = {"__name__": "__main__"}
-    new, code_so_far, stale = "", "", []
+    new, code_so_far, stale, cells = "", "", [], cells_of(pieces)
     with _fresh_settings():
         for piece in pieces:
             if isinstance(piece, str) or not piece.runs:
@@ -47,7 +55,7 @@ def rerun(path: Path, *, write: bool = False, optional: bool = True) -> list[str
             stamp = pictures.stamp(code_so_far)
             needed = block.flags.get("requires")
             if not needed or (optional and is_here(needed)):
-                printed = _execute(piece, path, namespace)
+                printed = _execute(cells[piece], namespace)
                 output = _output(block, printed, output, stamp, write)
                 _take_picture(block, path, stamp, write)
             elif output and output.flags.get("from") != stamp:
@@ -67,15 +75,16 @@ def rerun(path: Path, *, write: bool = False, optional: bool = True) -> list[str
 def run_with_seed(path: Path, seed: int) -> str:
     """What the chapter prints when its `SEED` is another. Its asserts are its claims."""
     namespace: dict[str, Any] = {"__name__": "__main__"}
-    blocks = [p for p in parse(path.read_text(encoding="utf-8")) if isinstance(p, Block) and p.runs]
+    cells = cells_of(parse(path.read_text(encoding="utf-8")))
+    blocks = [block for block in cells if block.runs]
     if sum(len(_SEED.findall(block.body)) for block in blocks) != 1:
         raise PageError("a chapter has one line `SEED = 0`")
     printed = ""
     with _fresh_settings():
         for block in blocks:
             if "requires" not in block.flags or is_here(block.flags["requires"]):
-                reseeded = replace(block, body=_SEED.sub(f"SEED = {seed}", block.body))
-                printed += _execute(reseeded, path, namespace)
+                reseeded = replace(cells[block], code=_SEED.sub(f"SEED = {seed}", block.body))
+                printed += _execute(reseeded, namespace)
                 plt.close("all")
     return printed
 
@@ -103,12 +112,10 @@ def _fresh_settings() -> Iterator[None]:
             plt.close("all")
 
 
-def _execute(block: Block, path: Path, namespace: dict[str, Any]) -> str:
-    # With the page as the file, tracebacks and the checker's reports point at the page's lines.
-    linecache.checkcache(str(path))
-    code = compile("\n" * block.line + block.body, str(path), "exec")
+def _execute(cell: Cell, namespace: dict[str, Any]) -> str:
+    cell.register()  # as on the website, so that the checker's reports quote the same lines
     with redirect_stdout(io.StringIO()) as printed:
-        exec(code, namespace)
+        exec(compile(cell.code, cell.file, "exec"), namespace)
     return "".join(f"{line.rstrip()}\n" for line in printed.getvalue().rstrip().splitlines())
 
 

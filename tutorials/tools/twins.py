@@ -6,6 +6,7 @@ If the formulas come in another order, it then lists their places in the English
 """
 
 import hashlib
+import json
 import os
 import re
 from collections import Counter
@@ -20,6 +21,7 @@ from tutorials.tools.github_math import INLINE
 from tutorials.tools.pages import COURSE, LOCAL_LINK, Block, PageError, chapters, parse
 
 CHINESE = COURSE / "zh"
+FORMULA_WORDS = CHINESE / "formula-words.json"
 DONE, UNTRANSLATED = "done", "untranslated"  # in place of a stamp
 
 _NOTICE = "> 本页由 AI 模型译自[英文原文]({})（model-translated）。如有出入，以原文为准。"
@@ -30,6 +32,8 @@ _SLOT = "\0"
 _FENCED = r"^```.*\n(?:.*\n)*?```$"
 _COPIED = re.compile(rf"(?m){_FENCED}(?:\n\n{_FENCED})*|^!\[.*\]\(.*\)$")
 _PICTURE = re.compile(r"\A\n\n!\[.*\](?=\()")
+_FORMULA = re.compile(r"(?m)^```math\n(?:.*\n)*?```$")
+_WORDS = re.compile(r"(\\text\{ *)([^{}]*?)( *\})")
 _HEADING = re.compile(r"(?m)^#+ (.*)")
 _COMMENT = re.compile(r"\n<!-- original: (.*?) \| (\w+)(?: \|([ \d]*))? -->")
 
@@ -135,7 +139,9 @@ class Twin:
         if not english:
             assert old
             return replace(old, copied=("",) * len(old.copied))
-        copied = tuple(self._relinked(e) if _PICTURE.search(e) else e for e in english.copied)
+        copied = tuple(
+            self._relinked(e) if _PICTURE.search(e) else _in_chinese(e) for e in english.copied
+        )
         if not old or _is_a_copy(old):
             return _Section(self._relinked(english.prose), copied, english.original, UNTRANSLATED)
         new = _with_copied(replace(old, original=english.original), copied)
@@ -166,6 +172,25 @@ class Twin:
             return _relative(target if link[2] else self.others.get(target, target), self.path)
 
         return LOCAL_LINK.sub(relink, text.replace("](#", f"]({self.original.name}#"))
+
+
+def untranslated_phrases() -> list[str]:
+    """In the displayed formulas. A single word may be a variable's name, and is not asked for."""
+    texts = (twin.original.read_text(encoding="utf-8") for twin in twins())
+    found = (m[2] for text in texts for tex in _FORMULA.findall(text) for m in _WORDS.finditer(tex))
+    return [each for each in dict.fromkeys(found) if " " in each and each not in _formula_words()]
+
+
+def _in_chinese(blocks: str) -> str:
+    def translated(words: re.Match[str]) -> str:
+        return words[1] + _formula_words().get(words[2], words[2]) + words[3]
+
+    return _FORMULA.sub(lambda formula: _WORDS.sub(translated, formula[0]), blocks)
+
+
+@cache
+def _formula_words() -> dict[str, str]:
+    return dict(json.loads(FORMULA_WORDS.read_text(encoding="utf-8-sig")))
 
 
 def _cut(text: str, starts: str) -> list[tuple[str, tuple[str, ...]]]:

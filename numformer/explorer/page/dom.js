@@ -32,6 +32,12 @@ export function t(label, ...values) {
 
 export const byId = (id) => document.getElementById(id);
 
+/** Unless `changed` begins in the upper part of the window, scroll `from` to the top. */
+export function reveal(changed, from = changed) {
+  const [start, top] = [from, changed].map((each) => each.getBoundingClientRect().top);
+  if (start < 0 || top > innerHeight / 2) from.scrollIntoView();
+}
+
 /** The state lives after the #, which a browser never sends to a server. */
 export const address = {
   read: () => Object.fromEntries(new URLSearchParams(location.hash.slice(1))),
@@ -64,6 +70,8 @@ export function roughly(number, digits = 2) {
 
 export function percent(share) {
   if (share > 0.9999 && share < 1) return t("over 99.99%");
+  if (share > 0 && share < 1e-6) return t("under 0.0001%");
+  if (share < 1e-5) return `${+(100 * share).toPrecision(2)}%`;
   return `${roughly(100 * share, share > 0.999 ? 4 : share > 0.99 ? 3 : 2)}%`;
 }
 
@@ -98,8 +106,7 @@ export function codeLines(text, first = 1) {
         .map((piece, at) =>
           at % 2 ? el(/^[#"]/.test(piece) ? "span.comment" : "span.keyword", piece) : piece,
         );
-      const style = `--indent:${Math.max(0, line.search(/\S/))}ch`; // for where it wraps
-      return el("span.line", { "data-number": first + index, style }, pieces, "\n");
+      return el("span.line", { "data-number": first + index }, pieces, "\n");
     });
   return el("pre.code", { tabindex: 0 }, el("code", lines));
 }

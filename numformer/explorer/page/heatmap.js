@@ -82,6 +82,8 @@ export function legend({ peak, signed, root, note = t("all zero") }) {
   return el("span.legend", low, painted(ramp, 1, ramp.length, 1, root), roughly(peak));
 }
 
+export const swatch = (number) => painted([number], 1, 1, 1);
+
 function painted(numbers, height, width, peak, root) {
   const canvas = el("canvas", { width, height });
   const image = new ImageData(width, height);

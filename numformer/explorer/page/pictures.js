@@ -56,7 +56,7 @@ export function arrayCard(walk, picture, symbol, head, showHead) {
         ...scale,
         name: t("{0} of {1}", KINDS[kind], picture.name),
         numbers: walk.numbers.subarray(start(kind, h)),
-        rows: rows ? withWanted(walk, picture.rows, rows, shown.length > 1) : height,
+        rows: rows ? withWanted(walk, picture.rows, rows) : height,
         columns: columns || width,
         describe: (row, column) => describe(h, row, column),
         twins: cursors[index],
@@ -119,8 +119,8 @@ function remarksOn({ role, name, size, whole, rows, columns, isTied }, head) {
 }
 
 /** A row of the last input reads one token, and is asked for another. */
-function withWanted(walk, key, rows, isTight) {
-  if (key !== lastInput(walk) || isTight) return rows;
+function withWanted(walk, key, rows) {
+  if (key !== lastInput(walk)) return rows;
   const wanted = labelsOf(walk, "wanted");
   return rows.map((row, i) => [row, walk.labels.wanted[i] && el("small", ` → ${wanted[i]}`)]);
 }

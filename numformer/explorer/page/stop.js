@@ -1,12 +1,14 @@
 // One stop: what happens there, its formula and source, and its arrays.
 
 import { button, codeLines, el, fill, formula, roughly, t } from "./dom.js";
+import { pictureKey } from "./key.js";
 import { arrayCard, idsCard, reachCard } from "./pictures.js";
 import { lineage } from "./tree.js";
 
 const ROLES = ["input", "inside", "weight", "output"];
 
-export function drawStop(element, walk, place, go, book) {
+/** `guide` stands first, on the first walk. */
+export function drawStop(element, walk, place, go, book, guide) {
   const { stop, back, head } = place;
   const lesson = walk.lessons[stop.lesson];
   const direction = back ? "backward" : "forward";
@@ -36,6 +38,7 @@ export function drawStop(element, walk, place, go, book) {
 
   fill(
     element,
+    guide,
     crumbs.length && el("nav.crumbs", { "aria-label": t("Around this stop") }, crumbs),
     el(
       "h2",
@@ -51,6 +54,7 @@ export function drawStop(element, walk, place, go, book) {
     ),
     remarkOn(walk, stop),
     heads > 1 && headPicker(heads, head, showHead),
+    pictureKey(),
     first,
     el("div.how.array", formulas(lesson, direction, book), source(lesson.source[direction])),
     rest,

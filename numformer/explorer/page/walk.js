@@ -1,7 +1,7 @@
 // The walk: a diagram, the stop that the reader is at, and the buttons and keys that move on.
 
 import { drawDiagram, drawMemory } from "./diagram.js";
-import { address, button, el, fill, t } from "./dom.js";
+import { address, button, el, fill, reveal, t } from "./dom.js";
 import { hideTip } from "./heatmap.js";
 import { drawStop } from "./stop.js";
 import { inOrder, route } from "./tree.js";
@@ -15,9 +15,9 @@ const MOVE_KEYS = {
 };
 
 export class Walker {
-  /** `book` is the address of the course's site, or empty. */
-  constructor(element, book) {
-    Object.assign(this, { element, book });
+  /** `book` is the address of the course's site, or empty. `tour` has a first walk's stops. */
+  constructor(element, book, tour = []) {
+    Object.assign(this, { element, book, tour });
     const move = (name, kind, label, key) =>
       button(kind, label, () => this.move(name), { id: name, title: t("Key: {0}", key) });
     this.buttons = {
@@ -40,22 +40,39 @@ export class Walker {
 
   /** At the place that the address names, if this walk has it. */
   show(walk) {
-    const { stop, going, head } = address.read();
+    const { stop, going, head, tour } = address.read();
     this.walk = walk;
     this.draw({
       stop: walk.stops.get(stop) ?? walk.root,
       back: going === "back",
       head: Math.max(0, parseInt(head) || 0),
+      tour: this.tour[tour - 1]?.stop === stop && +tour,
     });
+  }
+
+  /** The place of the first walk's stop with this number, from 1. */
+  onTour(tour) {
+    const { stop, back = false, head = 0 } = this.tour[tour - 1] ?? {};
+    return { stop: this.walk.stops.get(stop) ?? this.walk.root, back, head, tour: stop && tour };
+  }
+
+  reveal() {
+    reveal(this.stop, this.element);
+  }
+
+  guide({ tour }) {
+    const { title, says } = this.tour[tour - 1];
+    const count = el("small", t("First walk, {0} of {1}", tour, this.tour.length));
+    return el("section.guide", count, el("h3", title), el("p", says));
   }
 
   go(place) {
     const hasMoved = place.stop !== this.place.stop || place.back !== this.place.back;
     this.draw({ head: this.place.head, ...place });
-    const { stop, back, head } = this.place;
-    address.write({ stop: stop.name, going: back && "back", head: head || "" });
+    const { stop, back, head, tour } = this.place;
+    address.write({ stop: stop.name, going: back && "back", head: head || "", tour });
     this.said.textContent = `${stop.title}, ${back ? t("backward") : t("forward")}`;
-    if (hasMoved && this.element.getBoundingClientRect().top < 0) this.element.scrollIntoView();
+    if (hasMoved) this.reveal();
   }
 
   draw(place) {
@@ -72,13 +89,27 @@ export class Walker {
       outside,
       turn: { stop, back: !back },
     };
+    if (place.tour) {
+      Object.assign(this.moves, {
+        previous: this.onTour(place.tour - 1),
+        next: this.onTour(place.tour + 1),
+      });
+    }
+    this.element.classList.toggle("touring", Boolean(place.tour));
     for (const [name, each] of Object.entries(this.buttons)) {
       each.setAttribute("aria-disabled", !this.moves[name]); // `disabled` would lose the focus
     }
     this.buttons.turn.textContent = back ? t("↓ Forward") : t("↑ Backward");
     this.element.classList.toggle("back", back);
     hideTip();
-    drawStop(this.stop, walk, place, (to) => this.go(to), this.book);
+    drawStop(
+      this.stop,
+      walk,
+      place,
+      (to) => this.go(to),
+      this.book,
+      place.tour && this.guide(place),
+    );
     drawDiagram(this.diagram, walk, place, (to) => this.go(to));
   }
 

@@ -12,7 +12,7 @@ from tutorials.tools.pages import PageError
 from tutorials.tools.site import apps
 
 _MARK = ".built-by-numformer"  # only a folder that has this is ever replaced
-_NEEDS = ("sphinx", "myst_parser", "furo", "sphinx_copybutton")
+_NEEDS = ("sphinx", "myst_parser", "furo")
 
 
 def build(out: Path, address: str = "") -> None:

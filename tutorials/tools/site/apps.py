@@ -2,15 +2,19 @@
 
 import json
 import os
+import pydoc_data.topics
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from typing import Any
 
 from numformer.browser import exploring, practice
+from numformer.exercises.syllabus import NAMES, exercise_named
 from numformer.explorer.standalone import ASSETS
-from tutorials.tools.pages import COURSE, PageError
+from tutorials.tools.pages import COURSE, PageError, chapters
+from tutorials.tools.site.live import SOME_SITE
 
 HERE = Path(__file__).parent
 EXAMPLE = "A dog runs through the snow."
@@ -35,17 +39,25 @@ def write(work: Path, site: Path) -> str:
     for name in (*_PYODIDE, "pyodide-lock.json"):
         shutil.copy(work / "node_modules" / "pyodide" / name, python)
     wheel = _wheel(work, python)
+    # Chapters 14, 15 and 17 learn from Python's help texts, which Pyodide leaves out.
+    with zipfile.ZipFile(python / "pydoc_data.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(pydoc_data.topics.__file__, "pydoc_data/topics.py")
     fetched = [file for file in sorted(python.iterdir()) if file.suffix != ".mjs"]
-    _dump(python / "sizes.json", {file.name: file.stat().st_size for file in fetched})
+    dump(python / "sizes.json", {file.name: file.stat().st_size for file in fetched})
 
     options = {"nodePaths": [str(work / "node_modules")], "alias": {"explorer": str(ASSETS)}}
+    exercises = {
+        chapter.stem: [n for n in NAMES if exercise_named(n).tutorial.endswith(f"/{chapter.name}")]
+        for chapter in chapters()
+    }
+    options["define"] = {"CHAPTERS": json.dumps(exercises), "SOME_SITE": json.dumps(SOME_SITE)}
     node(work, "bundle.cjs", options | {"absWorkingDir": str(HERE), "outdir": str(app)})
     (app / "licences.txt").write_text(_licences(work), encoding="utf-8")
 
     walk = exploring.walk(EXAMPLE)
-    _dump(app / "example.json", {"told": walk.told, "mistakes": exploring.mistakes()})
+    dump(app / "example.json", {"told": walk.told, "mistakes": exploring.mistakes()})
     (app / "example.bin").write_bytes(walk.numbers)
-    _dump(app / "exercises.json", practice.listing({}))
+    dump(app / "exercises.json", practice.listing({}))
     return f"python/{wheel.name}"
 
 
@@ -76,7 +88,7 @@ def _wheel(work: Path, folder: Path) -> Path:
 def _licences(work: Path) -> str:
     """Those of the packages that the site hands out. The wheels hold their own."""
     lock = json.loads((work / "package-lock.json").read_text(encoding="utf-8"))
-    texts = []
+    texts = ["pydoc_data, from Python's documentation: Python Software Foundation License 2.0"]
     for path, package in lock["packages"].items():
         if path and not package.get("dev") and (work / path).is_dir():
             name = path.removeprefix("node_modules/")
@@ -87,5 +99,6 @@ def _licences(work: Path) -> str:
     return "\n\n".join(texts)
 
 
-def _dump(path: Path, value: Any) -> None:
-    path.write_text(json.dumps(value, separators=(",", ":"), allow_nan=False), encoding="utf-8")
+def dump(path: Path, value: Any) -> None:
+    text = json.dumps(value, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+    path.write_text(text, encoding="utf-8")

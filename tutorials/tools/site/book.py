@@ -1,7 +1,6 @@
 """The chapters and docs as web pages, by Sphinx, from the very Markdown that GitHub shows."""
 
 import io
-import json
 import posixpath
 import re
 import shutil
@@ -18,33 +17,36 @@ import numformer
 from numformer.text.scoring import HAN
 from tutorials.tools.notebooks import write_notebook
 from tutorials.tools.pages import COURSE, PageError, chapters
-from tutorials.tools.site.apps import HERE, node
+from tutorials.tools.site.apps import HERE, dump
 from tutorials.tools.site.editions import CONTENTS, ROOT, ChineseEdition, Edition
-from tutorials.tools.site.search import Bilingual
+from tutorials.tools.site.formulas import typeset
+from tutorials.tools.site.search import sections_of
 from tutorials.tools.site.slides.archive import write_zip
 from tutorials.tools.site.staging import stage
 
+_SIDEBAR = ("brand", "scroll-start", "navigation", "scroll-end")
+# Pygments marks every name and space, which makes a page heavy. code.css colours none of these.
+_UNCOLOURED = re.compile(r'<span class="(?:w|n|nn|nb|o|p|bp|fm)">([^<]*)</span>')
 _SETTINGS = {
     "project": "numformer",
     "version": numformer.__version__,
     "root_doc": CONTENTS,
-    "extensions": ["myst_parser", "sphinx_copybutton", __name__],
+    "extensions": ["myst_parser", __name__],
     "myst_heading_anchors": 4,
     "highlight_language": "text",
     "smartquotes": False,  # which would make a dash of --flag
     "templates_path": [str(HERE / "templates")],
     "html_theme": "furo",
-    "html_search_language": Bilingual.lang,
+    "html_sidebars": {"**": [f"sidebar/{name}.html" for name in _SIDEBAR]},
     "html_theme_options": {"announcement": "the site's bar", "top_of_page_buttons": []},
     "html_additional_pages": {
-        name: f"{name}.html" for name in ("index", "explorer", "practice", "checker")
+        name: f"{name}.html" for name in ("index", "explorer", "practice", "checker", "search")
     },
     "html_favicon": str(HERE / "styles" / "icon.svg"),
     "html_copy_source": False,
     "html_show_copyright": False,
     "html_use_index": False,
     "html_math_renderer": "katex",
-    "copybutton_selector": "div:not(.highlight-output) > div.highlight > pre",
 }
 
 
@@ -58,7 +60,7 @@ def write(work: Path, site: Path, wheel: str, address: str) -> None:
 
 def _write_edition(work: Path, site: Path, wheel: str, address: str, edition: Edition) -> Edition:
     sources, out = work / edition.language, site / edition.folder
-    stage(sources, wheel, edition)
+    stage(sources, wheel, address, edition)
     install = address + wheel if address else posixpath.basename(wheel)
 
     def link(path: str) -> str:
@@ -74,19 +76,27 @@ def _write_edition(work: Path, site: Path, wheel: str, address: str, edition: Ed
         "language": edition.language,
         "html_title": t("The book"),
         "html_context": {"top": edition.top},
-        "work": work,
     }
-    warnings = io.StringIO()
+    warnings, passages = io.StringIO(), []
+
+    def set_and_index(app: Sphinx, tree: nodes.document, page: str) -> None:
+        typeset(tree, work, may_break=not page.startswith("slides/"))
+        if "nosearch" not in app.env.metadata[page]:
+            passages.extend(sections_of(tree, page))
+
     nocolor()
     with patch_docutils(), docutils_namespace():
         app = Sphinx(sources, None, out, sources / ".trees", "html", settings, None, warnings)
         _teach_templates(app.builder.templates.environment, edition)
         app.env.settings["id_prefix"] = edition.id_prefix
         app.connect("doctree-read", edition.name_sections, priority=100)  # before they are listed
+        app.builder.search = False  # ours leads to a passage, and Sphinx's only to its page
+        app.connect("doctree-resolved", set_and_index)
         app.build()
     if warnings.getvalue():
         raise PageError(warnings.getvalue().replace(f"{sources}/", edition.folder))
     edition.write_labels(out)
+    dump(out / "passages.json", passages)
     return edition
 
 
@@ -105,30 +115,22 @@ def _teach_templates(templates: Any, edition: Edition) -> None:
 
 
 def setup(app: Sphinx) -> None:
-    """As a Sphinx extension. Formulas are set now, so a page needs no script for them."""
-
-    def typeset(app: Sphinx, tree: nodes.document, page: str) -> None:
-        found = [*tree.findall(nodes.math), *tree.findall(nodes.math_block)]
-        asked = [(each.astext(), isinstance(each, nodes.math_block)) for each in found]
-        typeset = json.loads(node(app.config.work, "typeset.cjs", asked)) if found else []
-        for each, html in zip(found, typeset, strict=True):
-            each.replace_self(nodes.raw("", html, format="html"))
+    """As a Sphinx extension."""
 
     def mark_long_cells(app: Sphinx, tree: nodes.document) -> None:
         """Chinese may break anywhere, so a browser would squeeze it to one character a line."""
         for cell in tree.findall(nodes.entry):
-            cell["classes"] += ["long"] * (len(re.findall(HAN, cell.astext())) > 3)
+            if len(re.findall(HAN, cell.astext())) > 3:
+                cell["classes"].append("long")
 
-    def choose_template(app: Sphinx, page: str, *_: Any) -> str | None:
+    def choose_template(app: Sphinx, page: str, _: str, context: Any, tree: Any) -> str | None:
+        context["body"] = _UNCOLOURED.sub(r"\1", context.get("body", ""))
         return "deck.html" if re.match(r"slides/\d", page) else None
 
     def never(*_: Any) -> None:
         raise PageError("a formula was left over")
 
     app.add_lexer("output", TextLexer)  # so that the style sheet can tell it from code
-    app.add_search_language(Bilingual)
-    app.add_config_value("work", None, "")
     app.add_html_math_renderer("katex", (never, never), (never, never))
     app.connect("doctree-read", mark_long_cells)
-    app.connect("doctree-resolved", typeset)
     app.connect("html-page-context", choose_template)

@@ -1,4 +1,4 @@
-"""Serving a built site and opening it in Chromium, for the tests, the benchmark and the picture."""
+"""Serving a built site and opening it in a browser, for the tests, the benchmark and the picture."""
 
 import os
 import shutil
@@ -10,11 +10,14 @@ from typing import Any
 
 from tutorials.tools.site import server_for
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
+_NAMES = {
+    "CHROMIUM": ("chromium", "chromium-browser", "google-chrome", "chrome"),
+    "FIREFOX": ("firefox-esr", "firefox"),
+}
 
 
-def find_chromium() -> str | None:
-    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
+def find_browser(variable: str) -> str | None:
+    return os.environ.get(variable) or next(filter(None, map(shutil.which, _NAMES[variable])), None)
 
 
 @contextmanager
@@ -33,7 +36,25 @@ def chromium() -> Iterator[Any]:
     from playwright.sync_api import sync_playwright  # only now: the quick tests do without it
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium())
+        yield playwright.chromium.launch(executable_path=find_browser("CHROMIUM"))
+
+
+@contextmanager
+def firefox(folder: Path) -> Iterator[Any]:
+    """With a new profile. It downloads into `folder`. Playwright drives only a Firefox of its own."""
+    from marionette_driver.marionette import Marionette
+
+    prefs = {"browser.download.dir": str(folder), "browser.download.folderList": 2}
+    log = str(folder / "gecko.log")
+    driver = Marionette(
+        bin=find_browser("FIREFOX"), port=0, headless=True, prefs=prefs, gecko_log=log
+    )
+    try:
+        driver.start_session()
+        driver.timeout.implicit = 120
+        yield driver
+    finally:
+        driver.cleanup()
 
 
 def wait_for(page: Any, selector: str) -> None:

@@ -72,14 +72,17 @@ class ChineseEdition(Edition):
         _slugs(app).update(slugs)
 
     def write_labels(self, out: Path) -> None:
-        """With them go the headings, which the explorer names as the sources of its formulas."""
+        """Only the explorer needs its lessons, and the headings that it names as their sources."""
         headings = {
             f"Chapter {number}: {english}": f"第 {number} 章：{heading}"
             for number, chapter in enumerate(chapters(), start=1)
             for heading, english, _ in self.twins[chapter].headings()
         }
-        pairs = json.dumps([*(headings | labels.chinese()).items()])
-        (out / "labels.js").write_text(f"var LABELS = new Map({pairs});\n", encoding="utf-8")
+        everything, said = headings | labels.chinese(), labels.in_scripts()
+        for name, kept in [("labels.js", said), ("explorer-labels.js", everything)]:
+            pairs = [pair for pair in everything.items() if pair[0] in kept]
+            script = f"var LABELS = new Map({json.dumps(pairs, ensure_ascii=False)});\n"
+            (out / name).write_text(script, encoding="utf-8")
 
 
 def _sections(tree: Any) -> list[Any]:

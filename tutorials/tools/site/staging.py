@@ -7,8 +7,8 @@ from pathlib import Path
 
 from numformer.exercises.syllabus import NAMES, exercise_named
 from tutorials.tools.github_math import INLINE
-from tutorials.tools.notebooks import TRY_FIRST
 from tutorials.tools.pages import COURSE, LOCAL_LINK, Block, chapters, parse
+from tutorials.tools.site import live
 from tutorials.tools.site.editions import RENAMED, ROOT, Edition
 from tutorials.tools.site.slides.deck import deck
 from tutorials.tools.site.slides.outline import outline
@@ -18,10 +18,10 @@ _GAP = re.compile(r"(?<=[，。、：；？（）]) (?=\$`)")  # which only GitH
 # A line must not begin with a full stop. After a formula browsers allow it, unless both are held
 # together, and a phone has room to do that for a short one.
 _WITH_ITS_STOP = re.compile(r"\$`[^`]{1,45}`\$[，。、：；？）]+")
-_PRACTICE = "../practice.html#exercise="
+_LISTS_OF_EXERCISES = ("docs/exercises.md", "docs/syllabus.md")
 
 
-def stage(folder: Path, wheel: str, edition: Edition) -> None:
+def stage(folder: Path, wheel: str, address: str, edition: Edition) -> None:
     """Write each page, and a page for each source file that one links to."""
     docs = re.findall(r"\]\((docs/[\w-]+)\.md\)", (ROOT / "README.md").read_text(encoding="utf-8"))
     docs += sorted(f"docs/{page.stem}" for page in ROOT.glob("docs/*.md"))
@@ -41,9 +41,12 @@ def stage(folder: Path, wheel: str, edition: Edition) -> None:
             text = f"{heading}\n\n`````{language}\n{text}`````\n"
         else:
             here = posixpath.dirname(edition.staged(page))
-            text = "".join(_piece(piece, page, here, waiting, edition) for piece in parse(text))
-        if ROOT / path in chapters():
-            text = text.replace("\n", f"\n\n{_downloads(Path(path).stem, wheel, edition)}\n", 1)
+            pieces = parse(live.with_wheel(text, (address or live.SOME_SITE) + wheel))
+            if ROOT / path in chapters():
+                pieces = live.with_cells(pieces, t)
+            pieces = [live.with_exercises(p, t, path in _LISTS_OF_EXERCISES) for p in pieces]
+            text = "".join(_piece(piece, page, here, waiting, edition) for piece in pieces)
+            text = text.replace("\n", f"\n\n{_below_the_title(path, wheel, edition)}\n", 1)
         if path == "tutorials/README.md":
             text += _contents(t("The course"), [*(c.stem for c in chapters()), "/slides/index"])
             overview = t("Install, and overview") + " </docs/overview>"
@@ -93,13 +96,9 @@ def _piece(piece: str | Block, page: str, here: str, waiting: list[str], edition
             waiting.append(edition.original(path_of(link[0])))
         return posixpath.relpath(edition.staged(path_of(link[0])), here)
 
-    def offer(fold: re.Match[str]) -> str:
-        name = f"<code>{fold[1]}</code>"
-        return fold[0].replace(name, f'<a href="{_PRACTICE}{fold[1]}">{name}</a>')
-
     if isinstance(piece, str):
         piece = _WITH_ITS_STOP.sub(r'<span class="together">\g<0></span>', _GAP.sub("", piece))
-        piece = TRY_FIRST.sub(offer, _WAY_ON.sub("", piece))
+        piece = _WAY_ON.sub("", piece)
         piece = re.sub(r"\[([^\]]*)\]\(([^)#\s]+\.md)\)", switch, piece)
         return INLINE.sub(r"{math}`\1`", LOCAL_LINK.sub(relink, piece))
     language = "output" if "output" in piece.flags else piece.language
@@ -112,6 +111,18 @@ def _contents(caption: str, pages: list[str]) -> str:
     )
 
 
+def _below_the_title(path: str, wheel: str, edition: Edition) -> str:
+    t = edition.say
+    if ROOT / path in chapters():
+        return _downloads(Path(path).stem, wheel, edition)
+    opener = '<p class="exercises"><a class="exercise" href="../{}.html"><b>{}</b></a></p>'
+    return {
+        "tutorials/README.md": '<p id="way-back" class="route"></p>',
+        "docs/exercises.md": opener.format("practice", t("Do the exercises here, in your browser")),
+        "docs/explorer.md": opener.format("explorer", t("Open the explorer")),
+    }.get(path, "")
+
+
 def _downloads(chapter: str, wheel: str, edition: Edition) -> str:
     t = edition.say
     notebook = t(
@@ -121,7 +132,8 @@ def _downloads(chapter: str, wheel: str, edition: Edition) -> str:
     )
     names = [name for name in NAMES if exercise_named(name).tutorial.endswith(f"/{chapter}.md")]
     label = t("Its exercises")
-    exercises = [f'<a href="{_PRACTICE}{name}">{label}</a>' for name in names[:1]]
+    exercises = [f'<a href="#exercises">{label}</a>'] if names else []
     label = t("Its slides")
     slides = f'<a href="../slides/{chapter}.html">{label}</a>'
-    return f'<p class="downloads">{" · ".join([*exercises, slides, notebook])}</p>'
+    links = " · ".join([*exercises, slides, notebook])
+    return f'<p class="downloads" data-chapter="{chapter}">{links}</p>'

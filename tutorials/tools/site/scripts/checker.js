@@ -1,8 +1,10 @@
 // The gradient checker, for any code that is pasted.
 
+import "explorer/cuts.js";
 import { byId, el, t } from "explorer/dom.js";
-import { Editor, report, showResult, verdict } from "./editor.js";
+import { Editor } from "./editor.js";
 import { Python } from "./python.js";
+import { markResultStale, onSingleClick, report, showResult, verdict } from "./reports.js";
 import * as store from "./store.js";
 
 const EXAMPLE = `import numpy as np
@@ -25,11 +27,16 @@ def cases():
     yield forward, backward, x, h, w  # for an object: yield MyLayer(), x
 `;
 const python = new Python("pasted.warm_up");
-const editor = new Editor((text) => store.write(["pasted"], text), check);
+const editor = new Editor(byId("editor"), save, check);
 const show = (...contents) => showResult(contents, checked !== editor.text);
 const headline = (kind, text) =>
   kind === "incomplete" ? el("h2.incomplete", `? ${text}`) : verdict(kind === "passed", text);
 let checking, checked;
+
+function save(text) {
+  markResultStale();
+  store.write(["pasted"], text);
+}
 
 async function check() {
   if (checking) return;
@@ -65,7 +72,10 @@ async function check() {
           report(told.problem),
         ],
         told.leftOut.length > 0 &&
-          el("p.notice", t("Not checked, since cases() does not use it: {0}", told.leftOut.join(", "))),
+          el(
+            "p.notice",
+            t("Not checked, since cases() does not use it: {0}", told.leftOut.join(", ")),
+          ),
         told.printed && [el("h3", t("Your code printed")), el("pre.report", told.printed)],
       );
     }
@@ -84,7 +94,7 @@ function replaceWith(text) {
   }
 }
 
-byId("check").onclick = () => (checking ? python.stop(checking) : check());
+onSingleClick(byId("check"), () => (checking ? python.stop(checking) : check()));
 byId("clear").onclick = () => replaceWith("");
 byId("example").onclick = () => replaceWith(EXAMPLE);
 addEventListener("storage", () => {

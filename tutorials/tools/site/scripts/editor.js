@@ -1,21 +1,31 @@
-// The code editor, and the reports that stand beside it.
+// The code editor.
 
 import { indentWithTab } from "@codemirror/commands";
 import { python } from "@codemirror/lang-python";
 import { foldEffect, indentUnit, syntaxHighlighting } from "@codemirror/language";
-import { EditorState, Prec } from "@codemirror/state";
-import { EditorView, keymap } from "@codemirror/view";
+import { EditorState, Prec, StateEffect, StateField } from "@codemirror/state";
+import { Decoration, EditorView, keymap } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 import { basicSetup } from "codemirror";
-import { byId, el, fill, t } from "explorer/dom.js";
+import { t } from "explorer/dom.js";
 
-const FILLED_TO = 86; // characters
+const markLine = StateEffect.define(); // with the line's start, or null
+const markedLine = StateField.define({
+  create: () => Decoration.none,
+  update(marks, { effects, docChanged }) {
+    const start = effects.find((effect) => effect.is(markLine))?.value;
+    if (start === undefined && !docChanged) return marks;
+    return Decoration.set(start == null ? [] : Decoration.line({ class: "at-fault" }).range(start));
+  },
+  provide: (field) => EditorView.decorations.from(field),
+});
 
 export class Editor {
-  constructor(onChange, onCheck) {
+  constructor(parent, onChange, onCheck) {
     const check = () => (onCheck(), true);
     this.extensions = [
       basicSetup,
+      markedLine,
       python(),
       indentUnit.of("    "),
       syntaxHighlighting(classHighlighter),
@@ -28,14 +38,9 @@ export class Editor {
       keymap.of([indentWithTab]),
       matchMedia("(min-width: 821px)").matches ? EditorView.lineWrapping : [],
       EditorView.contentAttributes.of({ "aria-label": t("Your code") }),
-      EditorView.updateListener.of(({ docChanged }) => {
-        if (!docChanged) return;
-        byId("result").classList.add("stale");
-        onChange(this.text);
-      }),
+      EditorView.updateListener.of(({ docChanged }) => docChanged && onChange(this.text)),
     ];
-    byId("result").dataset.stale = t("You have edited the code since this check.");
-    this.view = new EditorView({ parent: byId("editor") });
+    this.view = new EditorView({ parent });
   }
 
   get text() {
@@ -58,48 +63,22 @@ export class Editor {
     }
   }
 
+  /** Until the next edit. Null takes the mark away. */
+  mark(line) {
+    this.view.dispatch({ effects: markLine.of(line && this.#startOf(line)) });
+  }
+
+  goTo(line) {
+    const anchor = this.#startOf(line);
+    const effects = EditorView.scrollIntoView(anchor, { y: "center" });
+    this.view.dispatch({ selection: { anchor }, effects });
+  }
+
+  #startOf(line) {
+    return this.view.state.doc.line(Math.min(line, this.view.state.doc.lines)).from;
+  }
+
   showEnd() {
     this.view.dispatch({ selection: { anchor: this.view.state.doc.length }, scrollIntoView: true });
   }
-}
-
-/** Text that was filled for a terminal, set to flow again. Tables and code keep their lines. */
-export function report(text) {
-  const lines = [];
-  let before = "";
-  for (const line of text.trimEnd().split("\n")) {
-    const [word] = line.trim().split(" ");
-    const didNotFit = word && before.length + word.length >= FILLED_TO && !before.endsWith(":");
-    const isProse =
-      ![before, line].some((each) => /\S {2}/.test(each)) && !/^[A-Z]\w+:$|^-$/.test(word);
-    if (didNotFit && isProse) lines.push(`${lines.pop()} ${line.trim()}`);
-    else lines.push(line);
-    before = line;
-  }
-  const shown = (line) =>
-    el("div", { style: `--indent:${Math.max(0, line.search(/\S/))}ch` }, line || " ");
-  return el("div.report.flowing", lines.map(shown));
-}
-
-/** A task's paragraphs flow, and what is indented keeps its columns. */
-export function task(text) {
-  return text
-    .split(/((?:^ .*\n?)+)/m)
-    .map((part, index) =>
-      index % 2
-        ? el("pre", { tabindex: 0 }, part.replace(/^ {1,4}/gm, ""))
-        : part.split("\n\n").map((paragraph) => paragraph.trim() && el("p", withCode(paragraph))),
-    );
-}
-
-export const withCode = (text) =>
-  text.split("`").map((part, at) => (at % 2 ? el("code", part) : part));
-
-/** A result `isStale` if the code has been edited since it was checked. */
-export function showResult(contents, isStale) {
-  fill(byId("result"), contents).classList.toggle("stale", Boolean(isStale));
-}
-
-export function verdict(passed, text) {
-  return el(passed ? "h2.passed" : "h2.spoiled", `${passed ? "✓" : "✕"} ${text}`);
 }

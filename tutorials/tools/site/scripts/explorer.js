@@ -1,41 +1,57 @@
 // The live explorer. The address says what is asked for, and the page follows it.
 
-import { address, button, byId, el, fill, t } from "explorer/dom.js";
+import "explorer/cuts.js";
+import { address, button, byId, el, fill, reveal, t } from "explorer/dom.js";
 import { hideTip } from "explorer/heatmap.js";
 import { drawSentence } from "explorer/sentence.js";
 import { asWalk } from "explorer/tree.js";
 import { Walker } from "explorer/walk.js";
+import { fetched, say } from "./message.js";
 import { MistakeView } from "./mistake.js";
-import { fetched, Python, say } from "./python.js";
+import { Python } from "./python.js";
+import { FIRST_WALK } from "./tour.js";
 import { TrainView } from "./train.js";
 import { WordView } from "./word.js";
 
 const VIEWS = ["walk", "word", "mistake", "train"];
+const A_WORD_TO_CHANGE = -1; // which Python chooses
 const [example, numbers] = await Promise.all(["example.json", "example.bin"].map(fetched));
 const recorded = asWalk(example.told, numbers);
 const RECORDED = { source: recorded.source, target: "", word: null, mistake: "", place: "" };
 
-const python = new Python("exploring.warm_up", () => isBehind && follow());
-const walker = new Walker(byId("walk"), "./");
+const python = new Python("exploring.warm_up", { whenReady: () => isBehind && follow() });
+const walker = new Walker(byId("walk"), "./", FIRST_WALK);
 const views = {
   word: new WordView(python, ask),
   mistake: new MistakeView(python, ask, example.mistakes),
-  train: new TrainView(python),
+  train: new TrainView(python, ask),
 };
 let shown = { question: RECORDED, walk: recorded };
 let [isWorking, isBehind] = [false, false];
 
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const theSentence = () => byId("sentence");
 const currentView = () => VIEWS.find((view) => view === address.read().view) ?? "walk";
 
 function question() {
   const { source = recorded.source, target = "", word, mistake = "", place = "" } = address.read();
-  return { source, target, word: /^\d{1,3}$/.test(word) ? +word : null, mistake, place };
+  const unchosen = currentView() === "word" ? A_WORD_TO_CHANGE : null;
+  return { source, target, word: /^\d{1,3}$/.test(word) ? +word : unchosen, mistake, place };
 }
 
-function ask(changes) {
+/** Then what has changed is brought into view: `changed` finds that, or else it is the open tab. */
+async function ask(changes, changed) {
   address.write(changes, "pushState"); // so that Back undoes it
-  return follow();
+  const worked = follow();
+  if (!changed) revealTab();
+  await worked;
+  if (changed?.()) reveal(changed());
+}
+
+function revealTab() {
+  const view = currentView();
+  if (view === "walk") walker.reveal();
+  else reveal(byId(view), byId(view === "word" ? "sentence" : "views"));
 }
 
 /** Shows what the address asks for. Of several quick changes, only the last is worked out. */
@@ -71,15 +87,23 @@ function draw() {
   document.querySelector("main").dataset.showing = view;
   for (const name of VIEWS) byId(name).hidden = name !== view;
   for (const each of byId("views").children) each.ariaPressed = each.dataset.view === view;
-  const choose = (word) => ask({ word: word === asked.word && view !== "word" ? "" : word });
-  drawSentence(byId("sentence"), walk, asked.word, choose);
+  const choose = (word) =>
+    ask({ word: word === walk.word && view !== "word" ? "" : word }, theSentence);
+  drawSentence(byId("sentence"), walk, walk.word, choose);
 
   const undo = (label, changes) =>
-    button("", `${label} ✕`, () => ask(changes), { "aria-label": t("{0}. Undo this.", label) });
-  const word = walk.words[asked.word]?.text.trim();
+    button("", `${label} ✕`, () => ask(changes, theSentence), {
+      "aria-label": t("{0}. Undo this.", label),
+    });
+  const word = walk.words[walk.word]?.text.trim();
   const { layer } = example.mistakes.find(({ name }) => name === asked.mistake) ?? {};
   const conditions = [
-    word && undo(t("The loss is on “{0}” alone", word), { word: "" }),
+    word &&
+      view !== "train" &&
+      undo(t("The loss is on “{0}” alone", word), {
+        word: "",
+        view: view !== "word" && address.read().view,
+      }),
     asked.mistake && undo(t("A mistake is planted in {0}", layer), { mistake: "", place: "" }),
   ].filter((each) => each);
   const usual = t(
@@ -100,25 +124,25 @@ byId("ask").onsubmit = (event) => {
   event.preventDefault();
   const source = byId("source").value.trim();
   if (!source) return say(t("Type an English sentence first."));
-  const isLeftOver =
-    source !== shown.question.source && byId("target").value === shown.question.target;
-  if (isLeftOver) byId("target").value = ""; // it was the translation of another sentence
+  // What the reader typed is kept. What "Change a word" put there belongs to the old sentence.
+  const isLeftOver = source !== shown.question.source && byId("target").value === views.word.made;
+  if (isLeftOver) byId("target").value = "";
   say();
-  ask({ source, target: byId("target").value.trim(), word: currentView() === "word" ? 0 : "" });
+  if (matchMedia("(hover: none)").matches) document.activeElement.blur(); // puts the keyboard away
+  ask({ source, target: byId("target").value.trim(), word: "" }, theSentence);
 };
 for (const each of byId("views").children) {
-  each.onclick = () => {
-    const { view } = each.dataset;
-    const needsWord = view === "word" && question().word === null;
-    ask({
-      view: view === "walk" ? "" : view,
-      ...(needsWord && { word: Math.min(1, shown.walk.words.length - 1) }),
-    });
-  };
+  each.onclick = () => ask({ view: each.dataset.view === "walk" ? "" : each.dataset.view });
 }
+byId("first-walk").onclick = () => {
+  ask({ view: "" });
+  walker.go(walker.onTour(1));
+  byId("next").focus({ preventScroll: true });
+};
 addEventListener("hashchange", () => {
   fillForm();
   follow();
 });
 fillForm();
 follow();
+if (address.read().stop || address.read().view) revealTab();

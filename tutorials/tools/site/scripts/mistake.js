@@ -8,6 +8,7 @@ const SUGGESTED = {
   "softmax-1": t("Treat softmax as a sigmoid"),
   "decoder-1": t("Forget to add up the memory's gradient"),
 };
+const theDamage = () => byId("damage").firstChild;
 const weightsIn = (stop) =>
   everyStop(stop).flatMap((each) =>
     each.pictures
@@ -31,14 +32,14 @@ export class MistakeView {
     );
     fill(byId("which"), el("option", { value: "" }, t("None")), groups);
     byId("which").onchange = () => this.plant(byId("which").value);
-    byId("where").onchange = () => ask({ place: byId("where").value });
+    byId("where").onchange = () => ask({ place: byId("where").value }, theDamage);
   }
 
   /** In the middle of the model, so that there are gradients before it and after. */
   plant(mistake) {
     const { places = [] } = this.mistakes.find(({ name }) => name === mistake) ?? {};
     const middle = places.findLast((place) => place.startsWith("decoder.layers.1."));
-    this.ask({ mistake, place: middle ?? places.at(-1) });
+    this.ask({ mistake, place: middle ?? places.at(-1) }, theDamage);
   }
 
   show(walk, asked) {
@@ -66,6 +67,10 @@ export class MistakeView {
     fill(
       byId("damage"),
       el("p.outcome", { role: "status" }, outcome(walk)),
+      el(
+        "p",
+        button("", t("Train a tiny model with this mistake"), () => this.ask({ view: "train" })),
+      ),
       raised ? el("pre.report", raised) : this.map(walk),
       el("section.array", el("h3", t("The code")), el("div.pair", sources(code))),
       this.report(asked.mistake),
@@ -85,7 +90,8 @@ export class MistakeView {
       );
       const wrong = weights.filter(({ verdict }) => verdict).length;
       const label = el("span", fullTitle(stop), " ", planted && el("span.planted", t("mistake")));
-      const visit = () => this.ask({ view: "", stop: (planted ?? stop).name, going: "back" });
+      const visit = () =>
+        this.ask({ view: "", stop: (planted ?? stop).name, going: "back", tour: "" });
       return button(planted ? ".has-mistake" : "", [label, el("span.cells", cells)], visit, {
         "aria-label": t(
           "{0}: {1} of {2} gradients are wrong",

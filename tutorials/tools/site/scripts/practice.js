@@ -1,47 +1,48 @@
 // The exercises: a list, an editor, and the command line's own check.
 
-import { address, byId, codeLines, el, fill, t } from "explorer/dom.js";
-import { Editor, report, showResult, task, verdict, withCode } from "./editor.js";
+import "explorer/cuts.js";
+import { address, button, byId, codeLines, el, fill, t } from "explorer/dom.js";
+import { Editor } from "./editor.js";
 import { Folder } from "./folder.js";
-import { fetched, Python, say } from "./python.js";
+import { fetched, say } from "./message.js";
+import { wayInto } from "./progress.js";
+import { Python } from "./python.js";
+import {
+  markResultStale,
+  onSingleClick,
+  report,
+  showResult,
+  task,
+  verdict,
+  withCode,
+} from "./reports.js";
 import * as store from "./store.js";
+import { download, upload } from "./transfer.js";
 
-const LARGEST_UPLOAD = 20e6;
-const usual = await fetched("exercises.json");
+Folder.usual = await fetched("exercises.json");
 const python = new Python("practice.warm_up");
-const editor = new Editor(save, check);
-const folderOf = (key) => new Folder(key, usual);
-let folder = folderOf(Folder.keys().find((key) => key === store.read("folder")) ?? "");
-let entry, checking;
+const editor = new Editor(byId("editor"), save, check);
+const own = new Folder("");
+// The list and the download are always those of `chosen`, which only the menu or an upload changes.
+// A link to an exercise that it lacks opens that one in the reader's own `folder`.
+let chosen = new Folder(Folder.keys().find((key) => key === store.read("folder")) ?? "");
+let folder, entry, checking;
 
 /** As a handler: whatever goes wrong is said. */
 const saying = (action) => (event) => action(event).catch((error) => say(error.message));
 
 function open() {
-  const { entries, listing } = folder;
-  const wanted = address.read().exercise ?? store.read("exercise");
-  entry = entries.find(({ name }) => name === wanted) ?? entries[0];
-  const label = (key) => {
-    const { student, isHandout } = folderOf(key).listing;
-    return isHandout ? (store.read("title", key) ?? t("A class")) : student || t("My own practice");
-  };
-  fill(
-    byId("folder"),
-    Folder.keys().map((key) => el("option", { value: key }, label(key))),
-  );
-  Object.assign(byId("folder"), { value: folder.key, hidden: Folder.keys().length < 2 });
-  byId("student").value = listing.student || (store.read("student") ?? "");
-  byId("deal").hidden = !listing.isHandout;
-  byId("deriving").hidden = listing.isHandout;
+  const linked = address.read().exercise;
+  folder = !chosen.entryNamed(linked) && own.entryNamed(linked) ? own : chosen;
+  entry = folder.entryNamed(linked ?? store.read("exercise")) ?? folder.entries[0];
+  drawFolder();
+  drawList();
   document.querySelector(".bench").hidden = !entry;
   fill(byId("name"), entry?.name);
-  const chapter = fill(byId("chapter"), t("Read chapter {0}", entry?.chapter));
-  Object.assign(chapter, { hidden: !entry?.tutorial, href: `${entry?.tutorial || "index"}.html` });
-  drawList();
-  if (listing.needsId)
-    say(t("Some of your exercises depend on your id. Type it above, and press Deal my exercises."));
+  fill(byId("chapter"), entry && chapterLink());
+  drawWhose();
   if (!entry) return;
-  if (wanted === entry.name) store.write(["exercise"], wanted);
+  if (linked === entry.name) store.write(["exercise"], linked);
   editor.open(folder.read(entry.file) ?? entry.starter, entry.task);
   fill(byId("task"), entry.task && task(entry.task));
   fill(byId("ours"));
@@ -53,9 +54,50 @@ function open() {
   drawHints(0);
 }
 
+function drawFolder() {
+  const [{ listing }, folders] = [chosen, Folder.all()];
+  const option = ({ key, title, exercises }) => {
+    const isOneOfTwo = folders.filter((other) => other.title === title).length > 1;
+    const names = exercises.map(({ name }) => name).join(", ");
+    return el("option", { value: key }, isOneOfTwo ? `${title} (${names})` : title);
+  };
+  fill(byId("folder"), folders.map(option));
+  Object.assign(byId("folder"), { value: chosen.key, hidden: folders.length < 2 });
+  byId("student").value = listing.student || (store.read("student") ?? "");
+  byId("dealing").hidden = !chosen.isForHandingIn;
+  byId("deal").hidden = !listing.isHandout;
+  byId("deriving").hidden = listing.isHandout;
+  if (listing.needsId)
+    say(t("Some of your exercises depend on your id. Type it above, and press Deal my exercises."));
+}
+
+/** Work in the wrong folder would not be handed in, so say where this one goes. */
+function drawWhose() {
+  const setters = Folder.all().filter(
+    (each) => each.key !== folder.key && each.listing.isHandout && each.entryNamed(entry?.name),
+  );
+  const isAside = folder !== chosen;
+  const said = isAside
+    ? t("This exercise is not part of “{0}”. It is kept in your own practice.", chosen.title)
+    : t("This is your own practice, which is not handed in.");
+  const ways = setters.map(({ key, title }) =>
+    button("", t("Do it for “{0}”", title), () => (say(), choose(key))),
+  );
+  fill(byId("whose"), said, ways).hidden = !isAside && (chosen.listing.isHandout || !ways.length);
+}
+
+function chapterLink() {
+  if (!entry.tutorial) return null;
+  const chapter = entry.tutorial.split("/").pop();
+  const label = store.read("place", chapter)
+    ? t("Back to chapter {0}", entry.chapter)
+    : t("Read chapter {0}", entry.chapter);
+  return el("a", { href: wayInto(chapter) }, label);
+}
+
 function drawList() {
   let group;
-  const { entries } = folder;
+  const { entries } = chosen;
   const links = entries.flatMap(({ name, file, chapter, tutorial, points, isOther }) => {
     const heading = isOther
       ? t("Your other files")
@@ -64,15 +106,15 @@ function drawList() {
         : tutorial
           ? t("Chapter {0}", chapter)
           : t("More");
-    const [mark, meaning] = folder.hasPassed(file) ? ["✓", t("passed")] : ["•", t("begun")];
+    const [mark, meaning] = chosen.hasPassed(file) ? ["✓", t("passed")] : ["•", t("begun")];
     const state =
       !isOther &&
-      folder.read(file) !== null &&
+      chosen.read(file) !== null &&
       el("span", { title: meaning, "aria-label": meaning }, mark);
     const href = `#${new URLSearchParams({ exercise: name })}`;
     const link = el(
       "a",
-      { href, "aria-current": name === entry.name && "page" },
+      { href, "aria-current": name === entry?.name && "page" },
       el("span", name, points != null && ` (${points})`),
       state,
     );
@@ -80,7 +122,7 @@ function drawList() {
   });
   fill(byId("exercises"), links);
   const exercises = entries.filter(({ isOther }) => !isOther);
-  const passed = exercises.filter(({ file }) => folder.hasPassed(file));
+  const passed = exercises.filter(({ file }) => chosen.hasPassed(file));
   fill(
     byId("count"),
     t("Exercises"),
@@ -90,35 +132,47 @@ function drawList() {
 }
 
 function save(text) {
-  const state = () => `${folder.hasPassed(entry.file)} ${folder.read(entry.file) === null}`;
-  const before = state();
+  markResultStale();
   folder.write(entry.file, text === entry.starter ? null : text);
-  if (state() !== before) drawList();
+  drawList();
+}
+
+/** Python's verdict. It also sets the tick, unless a file was edited meanwhile. */
+async function marked(checked, { name, file }, turn, onEnded = () => {}) {
+  const [files, ended] = [checked.files, {}];
+  let answer;
+  while (!answer) {
+    // If the code had to be ended, a new Python marks the notes that it left.
+    answer = await python.call("practice.check", { files, name, ended }, turn).catch((error) => {
+      if (!error.job || error.why === "stopped") throw error;
+      ended[error.job.name] = { lines: error.job.lines, late: error.why === "late" };
+      onEnded(error.message);
+    });
+  }
+  const isUnchanged = checked
+    .usedBy(file)
+    .every((each) => checked.read(each) === (files[each] ?? null));
+  if (isUnchanged) checked.setPassed(file, answer.told.passed);
+  drawList();
+  return answer.told;
 }
 
 async function check() {
   if (checking || entry.isOther) return;
-  const [checked, { name, file }, files, ended] = [folder, entry, folder.files, {}];
-  const isEdited = () => checked.read(file) !== (files[file] ?? null);
+  const [checked, { name, file }] = [folder, entry];
+  const before = checked.read(file);
   const show = (...contents) =>
-    checked.key === folder.key && name === entry.name && showResult(contents, isEdited());
-  const turn = (checking = {});
+    checked.key === folder.key &&
+    name === entry.name &&
+    showResult(contents, checked.read(file) !== before);
+  checking = {};
   byId("check").textContent = t("Stop");
   show(el("p.absent", python.state === "loading" ? t("Waiting for Python…") : t("Checking…")));
   try {
-    let answer;
-    while (!answer) {
-      // If the code had to be ended, a new Python marks the notes that it left.
-      answer = await python.call("practice.check", { files, name, ended }, turn).catch((error) => {
-        if (!error.job || error.why === "stopped") throw error;
-        ended[error.job.name] = { lines: error.job.lines, late: error.why === "late" };
-        show(el("p.absent", t("{0} Marking what ran before that…", error.message)));
-      });
-    }
-    const { passed, status, points, text } = answer.told;
-    if (!isEdited()) checked.setPassed(file, passed);
-    const { exercises } = checked.listing;
-    const next = passed && exercises[exercises.findIndex((each) => each.name === name) + 1];
+    const onEnded = (why) => show(el("p.absent", t("{0} Marking what ran before that…", why)));
+    const { passed, status, points, text } = await marked(checked, entry, checking, onEnded);
+    const { exercises } = checked;
+    const next = exercises[exercises.findIndex((each) => each.name === name) + 1];
     const said = status
       .split(", ")
       .map((part) => t(part))
@@ -126,9 +180,17 @@ async function check() {
     show(
       verdict(passed, points ? t("{0} ({1} points)", said, points) : said),
       text && report(text),
-      next && el("p", t("Next: "), el("a", { href: `#exercise=${next.name}` }, next.name)),
+      passed &&
+        el(
+          "p.onward",
+          chapterLink(),
+          next && el("a", { href: `#exercise=${next.name}` }, t("Next: {0}", next.name)),
+        ),
     );
-    drawList();
+    // On a phone, the result is below the editor and its buttons.
+    if (byId("result").getBoundingClientRect().top > innerHeight - 150) {
+      byId("check").scrollIntoView({ block: "center" });
+    }
   } catch (error) {
     show(el("p.notice", error.message));
   }
@@ -148,75 +210,38 @@ function drawHints(count) {
     count && count < entry.hints.length ? t("Hint {0}", count + 1) : t("Hint");
   byId("hint").ariaDisabled = count >= entry.hints.length;
   byId("hint").onclick = () => drawHints(Math.min(count + 1, entry.hints.length));
-}
-
-async function upload(chosen) {
-  if (chosen.reduce((sum, file) => sum + file.size, 0) > LARGEST_UPLOAD) {
-    throw new Error(
-      t("That is more than the limit of {0} MB. Upload only your code.", LARGEST_UPLOAD / 1e6),
-    );
-  }
-  say(t("Reading your files…"));
-  const uploads = Object.fromEntries(
-    await Promise.all(chosen.map(async (file) => [file.name, await base64Of(file)])),
-  );
-  const folders = Object.fromEntries(Folder.keys().map((key) => [key, folderOf(key).files]));
-  const { told } = await python.call("uploads.unpack", { uploads, folders, current: folder.key });
-  const into = folderOf(told.folder);
-  const replaced = told.work.filter((file) => ![null, told.files[file]].includes(into.read(file)));
-  if (
-    replaced.length &&
-    !confirm(t("This replaces your work here on {0}. Go on?", replaced.join(", ")))
-  ) {
-    return say(t("Nothing was changed."));
-  }
-  const count = told.work.length;
-  const taken = count
-    ? count > 1
-      ? t("Took {0} files of your work.", count)
-      : t("Took 1 file of your work.")
-    : t("It holds no work beyond the starters.");
-  const opened =
-    into.key !== folder.key &&
-    t("Its exercises are now open. Your other work is still here, in the menu above the list.");
-  say([taken, opened, ...told.notes].filter((line) => line).join("\n"));
-  for (const [file, text] of Object.entries(told.files)) into.write(file, text);
-  into.listing = told.listing;
-  if (told.title) store.write(["title", into.key], told.title);
-  choose(into.key);
-}
-
-function base64Of(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
-    reader.onerror = () => reject(new Error(t("{0} could not be read.", file.name)));
-    reader.readAsDataURL(file);
-  });
+  byId("help").lastChild?.scrollIntoView({ block: "nearest" });
 }
 
 function choose(key) {
-  folder = folderOf(key);
+  chosen = new Folder(key);
   store.write(["folder"], key);
+  if (!chosen.entryNamed(address.read().exercise)) address.write({ exercise: "" });
   open();
   address.write({ exercise: entry?.name });
 }
 
-/** The book may link to an exercise that the class has not set. */
 function followLink() {
-  const has = (each) => each.entries.some(({ name }) => name === address.read().exercise);
-  if (!has(folder) && has(folderOf(""))) folder = folderOf("");
   byId("listed").open = !isNarrow.matches;
   open();
+  const grade = address.read().derive?.match(/^[123]$/);
+  address.write({ derive: "" });
+  if (grade) saying(() => derive(+grade))();
 }
 
-async function relist(call, given) {
-  const listed = folder;
+async function relist(listed, call, given) {
   listed.listing = (await python.call(`practice.${call}`, { files: listed.files, ...given })).told;
-  return listed.listing;
 }
 
-byId("check").onclick = () => (checking ? python.stop(checking) : check());
+async function derive(grade) {
+  const into = chosen.listing.isHandout ? own : chosen;
+  say(t("Making up a layer…"));
+  await relist(into, "derive", { grade });
+  say();
+  location.hash = `exercise=${into.exercises.at(-1).name}`;
+}
+
+onSingleClick(byId("check"), () => (checking ? python.stop(checking) : check()));
 byId("solution").onclick = saying(async () => {
   const { name } = entry;
   const { told } = await python.call("practice.solution", { files: folder.files, name });
@@ -230,37 +255,27 @@ byId("reset").onclick = () => {
   folder.write(entry.file, null);
   open();
 };
-byId("download").onclick = () => {
-  const [typed, { student }] = [byId("student").value.trim(), folder.listing];
-  if (student && typed !== student) {
-    say(
-      t(
-        "These exercises were dealt to {0}, so the zip has that name. If that is not your id, correct it, and press Deal my exercises.",
-        student,
-      ),
-    );
-  }
-  folder.download(student || typed || "numformer-work");
-};
+byId("download").onclick = () => download(chosen, byId("student").value.trim());
 byId("upload").onclick = () => byId("chosen").click();
 byId("chosen").onchange = saying(async ({ target }) => {
-  const chosen = [...target.files];
+  const files = [...target.files];
   target.value = "";
-  await upload(chosen);
+  const { into, claimed } = (await upload(python, files, chosen)) ?? {};
+  if (!into) return;
+  choose(into.key);
+  // The zip says that these had passed, but they may have been edited since.
+  for (const each of claimed) await marked(into, each, {});
 });
 byId("student").oninput = ({ target }) => store.write(["student"], target.value);
 byId("dealing").onsubmit = saying(async (event) => {
   event.preventDefault();
-  if (!folder.listing.isHandout) return;
-  await relist("deal", { student: byId("student").value });
+  if (!chosen.listing.isHandout) return;
+  await relist(chosen, "deal", { student: byId("student").value });
   say();
   open();
 });
 for (const each of document.querySelectorAll("[data-grade]")) {
-  each.onclick = saying(async () => {
-    const { exercises } = await relist("derive", { grade: +each.dataset.grade });
-    location.hash = `exercise=${exercises.at(-1).name}`;
-  });
+  each.onclick = saying(() => derive(+each.dataset.grade));
 }
 byId("folder").onchange = ({ target }) => (say(), choose(target.value));
 const isNarrow = matchMedia("(max-width: 1300px)");
@@ -268,13 +283,15 @@ addEventListener("hashchange", () => {
   followLink();
   scrollTo(0, 0);
 });
-addEventListener("storage", () => {
-  // Another tab has written. If to this very file, typing here would undo that.
+/** Another page has written. If to this very file, typing here would undo that. */
+function catchUp() {
   if (entry && (folder.read(entry.file) ?? entry.starter) !== editor.text) open();
   else drawList();
-});
+}
+addEventListener("storage", catchUp);
+addEventListener("pageshow", ({ persisted }) => persisted && catchUp());
 followLink();
-if (folder.read("exercises.json") !== null) {
-  // The list that was kept may be an older site's.
-  relist("listing").then(drawList, (error) => python.state === "failed" || say(error.message));
+// A list that was kept may be an older site's.
+for (const kept of Folder.all().filter((each) => each.read("exercises.json") !== null)) {
+  relist(kept, "listing").then(catchUp, (error) => python.state === "failed" || say(error.message));
 }

@@ -19,15 +19,19 @@ export class Python {
   #running;
   #end;
 
-  /** Loading ends with the call `warmUp`, so that the reader's first is as quick as any. */
-  constructor(warmUp, whenReady = () => {}) {
-    Object.assign(this, { warmUp, whenReady });
+  /**
+   * Loading ends with the call `warmUp`, so that the reader's first is as quick as any.
+   * The element `status` shows how it is going.
+   */
+  constructor(warmUp, { whenReady = () => {}, status = byId("python") } = {}) {
+    Object.assign(this, { warmUp, whenReady, status });
     this.#start();
   }
 
   /**
    * To `numformer.browser.<name>`. Resolves to {told, numbers}. Calls wait for their turn.
    * One that runs the reader's code is given a `handle`, any object, by which it can be stopped.
+   * If that has a method `hear`, it is given each event that Python tells of.
    */
   call(name, given, handle) {
     const request = JSON.stringify({ call: name, with: given, watched: Boolean(handle) });
@@ -38,7 +42,7 @@ export class Python {
       .then(() => this.#ready)
       .then(() => {
         this.#running = handle;
-        return handle?.isStopped ? stopped : this.#ask(request);
+        return handle?.isStopped ? stopped : this.#ask(request, handle);
       });
     this.#queue = result.catch(() => {});
     return Promise.race([result, stopped]);
@@ -50,16 +54,16 @@ export class Python {
     if (this.#running === handle) this.#end?.("stopped", t("Stopped."));
   }
 
-  #ask(request) {
+  #ask(request, handle) {
     return new Promise((resolve, reject) => {
       let job, timer;
       const finish = () => {
         clearTimeout(timer);
         this.#end = null;
-        byId("python").classList.remove("working");
+        this.status.classList.remove("working");
       };
-      byId("python").classList.add("working");
-      byId("python").dataset.working = t("Python is working…");
+      this.status.classList.add("working");
+      this.status.dataset.working = t("Python is working…");
       this.#end = (why, message) => {
         finish();
         this.#start();
@@ -70,7 +74,8 @@ export class Python {
         this.#end?.("crashed", t("Python itself stopped."));
       };
       this.#worker.onmessage = ({ data }) => {
-        const [kind, text, seconds] = data.event ?? [];
+        const event = JSON.parse(data.event ?? "[]");
+        const [kind, text, seconds] = event;
         if (kind === "begun") {
           job = { name: text, lines: [] };
           const late = t("Stopped after {0} seconds. Is there an endless loop?", seconds);
@@ -80,6 +85,8 @@ export class Python {
         } else if (kind === "done") {
           clearTimeout(timer);
           job = null;
+        } else if (kind) {
+          handle.hear(...event);
         } else if ("crashed" in data) {
           this.#end("crashed", t("Python itself stopped: {0}", data.crashed));
         } else if (data.json) {
@@ -105,12 +112,9 @@ export class Python {
       const fail = (reason) => {
         clearTimeout(timer);
         this.#worker?.terminate();
-        const book = el("a", { href: "tutorials/index.html" }, t("The book"));
         const said = el(
           "p.notice",
-          t("Python could not be loaded ({0}). ", reason),
-          book,
-          t(" works without it."),
+          t("Python could not be loaded ({0}). You can still read the book.", reason),
         );
         this.#show(
           "failed",
@@ -153,27 +157,10 @@ export class Python {
   }
 
   #show(state, ...contents) {
-    this.state = fill(byId("python"), contents).dataset.state = state;
+    this.state = fill(this.status, contents).dataset.state = state;
   }
 }
 
 /** The library's messages begin in lower case, unless with a file's name, and have no full stop. */
 const asSentence = (text) =>
   text.replace(/^[a-z](?=[a-z]* )/, (a) => a.toUpperCase()).replace(/(?<=\w)$/, ".");
-
-/** In the page's place for messages. With no text, that is cleared. */
-export function say(text = "") {
-  Object.assign(byId("message"), { textContent: text, hidden: !text });
-}
-
-/** What a page shows before Python has loaded. */
-export async function fetched(name) {
-  try {
-    const response = await fetch(new URL(name, import.meta.url));
-    if (!response.ok) throw new Error(`status ${response.status}`);
-    return await (name.endsWith(".json") ? response.json() : response.arrayBuffer());
-  } catch (error) {
-    say(t("{0} could not be fetched ({1}). Please load the page again.", name, error.message));
-    return new Promise(() => {});
-  }
-}

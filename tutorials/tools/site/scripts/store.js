@@ -1,8 +1,14 @@
 // What is kept in the browser: an entry for each file, so that two tabs never undo each other.
 // The keys are a stored format. Keep reading them, or readers lose their work.
+//
+//   file, folder, name     an answer            read, chapter         "yes" or "no"
+//   passed, folder, name   "yes"                place, chapter        see place.js
+//   listing, folder        its exercises        chapter               the latest one
+//   title, folder          a handout's          block, chapter, key   a block that was edited
+//   folder, exercise, student, pasted           what the pages had open
 
 import { t } from "explorer/dom.js";
-import { say } from "./python.js";
+import { say } from "./message.js";
 
 // Several sites may share one host, as on GitHub Pages. A site's languages share their work.
 const PREFIX = `numformer 1 ${new URL("..", import.meta.url).pathname} `;
@@ -20,13 +26,14 @@ export function read(...path) {
   }
 }
 
-/** Null removes it. */
-export function write(path, text) {
+/** Null removes it. The reader is warned if `isWork` and it cannot be kept. */
+export function write(path, text, isWork = true) {
   try {
     if (text === null) localStorage.removeItem(keyOf(path));
     else localStorage.setItem(keyOf(path), text);
     unsaved.delete(keyOf(path));
   } catch {
+    if (!isWork) return;
     unsaved.set(keyOf(path), text);
     say(
       t(

@@ -1,8 +1,8 @@
 // A tiny model trains, a few steps in each call, so that it can be watched and stopped.
 
-import { byId, el, exactly, fill, roughly, t } from "explorer/dom.js";
+import { button, byId, el, exactly, fill, reveal, roughly, t } from "explorer/dom.js";
 import { heatmap, hideTip } from "explorer/heatmap.js";
-import { say } from "./python.js";
+import { say } from "./message.js";
 
 const STEPS_AT_ONCE = 5;
 const [WIDTH, HEIGHT, HIGHEST] = [440, 220, 3]; // of the curve, and the loss at its top
@@ -10,15 +10,28 @@ const [WIDTH, HEIGHT, HIGHEST] = [440, 220, 3]; // of the curve, and the loss at
 export class TrainView {
   run = 0;
   losses = [];
+  planted = { mistake: "", place: "" };
 
-  constructor(python) {
-    this.python = python;
+  constructor(python, ask) {
+    Object.assign(this, { python, ask });
     byId("start").onclick = () => (this.isRunning ? this.pause() : this.train());
-    byId("afresh").onclick = () => this.afresh();
+    byId("afresh").onclick = () => this.afresh(this.run + 1);
   }
 
-  show() {
-    if (!this.latest) this.advance(0);
+  /** Another mistake begins from the same weights, so that the two curves can be compared. */
+  show(walk, { mistake, place }) {
+    const said = mistake
+      ? t(
+          "It trains with the planted mistake. Does its loss give that away? The dashed line is a run without it, once you have made one.",
+        )
+      : [
+          t("Would it still learn with a wrong gradient? "),
+          button("", t("Plant a mistake"), () => this.ask({ view: "mistake" })),
+        ];
+    fill(byId("planted"), said);
+    const isOther = mistake !== this.planted.mistake || place !== this.planted.place;
+    this.planted = { mistake, place };
+    if (isOther || !this.latest) this.afresh(this.run);
   }
 
   pause() {
@@ -34,14 +47,15 @@ export class TrainView {
     return this.latest && this.latest.step === this.latest.steps;
   }
 
-  afresh() {
-    Object.assign(this, { run: this.run + 1, losses: [], latest: null });
+  afresh(run) {
+    Object.assign(this, { run, losses: [], latest: null });
     this.pause();
     this.advance(0);
   }
 
   async train() {
-    if (this.isFinished) this.afresh();
+    if (this.isFinished) this.afresh(this.run + 1);
+    reveal(byId("training"), byId("start"));
     const turn = (this.isRunning = {}); // an earlier loop may still be waiting for its answer
     byId("start").textContent = t("Stop");
     while (this.isRunning === turn) {
@@ -51,12 +65,13 @@ export class TrainView {
   }
 
   async advance(steps) {
-    const { run } = this;
+    const { run, losses, planted } = this;
     if (this.python.state === "loading") byId("progress").textContent = t("Waiting for Python…");
     try {
-      const { told } = await this.python.call("reversing.advance", { run, steps });
-      if (run === this.run) {
-        this.losses.push(...told.losses);
+      const { told } = await this.python.call("reversing.advance", { run, steps, ...planted });
+      if (losses === this.losses) {
+        losses.push(...told.losses);
+        if (!planted.mistake && told.step) this.healthy = losses;
         this.draw((this.latest = told));
       }
       return true;
@@ -100,7 +115,11 @@ export class TrainView {
     if (byId("training").offsetParent) hideTip();
     fill(
       byId("training"),
-      el("figure", el("figcaption", t("The loss, step by step")), curve(this.losses, steps)),
+      el(
+        "figure",
+        el("figcaption", t("The loss, step by step")),
+        curve(this.losses, this.planted.mistake && this.healthy, steps),
+      ),
       el(
         "figure",
         el(
@@ -118,7 +137,7 @@ export class TrainView {
   }
 }
 
-function curve(losses, steps) {
+function curve(losses, control, steps) {
   function shape(tag, attributes, ...children) {
     const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
     for (const pair of Object.entries(attributes)) made.setAttribute(...pair);
@@ -133,13 +152,17 @@ function curve(losses, steps) {
   const ticks = [0, steps / 2, steps].map((step) =>
     shape("text", { x: x(step), y: HEIGHT + 18, "text-anchor": "middle" }, `${step}`),
   );
-  const d = losses.map((loss, step) => `${step ? "L" : "M"}${x(step)} ${y(loss)}`).join("");
+  const line = (kind, points) => {
+    const d = points.map((loss, step) => `${step ? "L" : "M"}${x(step)} ${y(loss)}`).join("");
+    return d && shape("path", { class: kind, d });
+  };
   const frame = { class: "curve", viewBox: `-18 -8 ${WIDTH + 32} ${HEIGHT + 32}` };
   return shape(
     "svg",
     { ...frame, role: "img", "aria-label": t("The loss") },
     levels,
     ticks,
-    d && shape("path", { d }),
+    line("control", control || []),
+    line("run", losses),
   );
 }

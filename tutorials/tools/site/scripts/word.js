@@ -3,7 +3,7 @@
 import { button, byId, el, fill, percent, roughly, t } from "explorer/dom.js";
 import { labelsOf, reachCard } from "explorer/pictures.js";
 import { fullTitle, stagesOf } from "explorer/tree.js";
-import { say } from "./python.js";
+import { say } from "./message.js";
 
 export class WordView {
   constructor(python, ask) {
@@ -18,13 +18,13 @@ export class WordView {
 
   show(walk, asked) {
     if (walk === this.walk) return;
-    Object.assign(this, { walk, asked, count: 0 });
-    const word = walk.words[asked.word];
+    Object.assign(this, { walk, asked: { ...asked, word: walk.word }, count: 0 });
+    const word = walk.words[walk.word];
     for (const id of ["change", "reach"]) byId(id).hidden = !word;
     byId("step").closest("section").hidden = !word;
     if (!word) return;
 
-    const isEnd = asked.word === walk.words.length - 1;
+    const isEnd = walk.word === walk.words.length - 1;
     byId("change-label").textContent = isEnd
       ? t("Go on, in place of the end, with")
       : t("In place of “{0}”", word.text.trim());
@@ -48,19 +48,22 @@ export class WordView {
     const text = typed.trim() || byId("replacement").placeholder;
     if (!text) return say(t("Type a German word first."));
     const words = this.walk.words.slice(0, -1).map((word) => word.text);
-    words[this.asked.word] = /^[.,;:!?]/.test(text) ? text : ` ${text}`;
-    byId("target").value = words.join("").trim();
+    const { word } = this.asked;
+    const isJoined = /^[.,;:!?]/.test(text) || /^\p{L}/u.test(words[word] ?? ""); // as after a bracket
+    words[word] = isJoined ? text : ` ${text}`;
+    byId("target").value = this.made = words.join("").trim();
     say();
-    this.ask({ target: byId("target").value });
+    this.ask({ target: this.made, word }, () => byId("sentence"));
   }
 
   async learn(count) {
     const { walk, asked } = this;
     this.count = count;
     try {
-      const given = { source: asked.source, target: asked.target, word: asked.word, count };
-      const { told } = await this.python.call("exploring.steps", given);
-      if (walk === this.walk && told.length <= this.count + 1) this.drawSteps(told);
+      const { told } = await this.python.call("exploring.steps", { ...asked, count });
+      if (walk !== this.walk || told.length > this.count + 1) return;
+      this.drawSteps(told);
+      byId("step").parentElement.scrollIntoView({ block: "nearest" }); // below the newest row
     } catch (error) {
       say(error.message);
     }
@@ -74,7 +77,7 @@ export class WordView {
       el("span", translation && [el("small", t("translates as ")), translation]),
     ]);
     const aside =
-      this.asked.mistake && el("p.absent", t("The steps are taken without the planted mistake."));
+      this.asked.mistake && el("p.absent", t("The steps are taken with the planted mistake."));
     fill(byId("steps"), el("div.steps", rows), aside);
   }
 }

@@ -28,7 +28,7 @@ function countDownloads(total) {
 async function load() {
   const sizes = await (await fetch(`${HOME}sizes.json`)).json();
   countDownloads(Object.values(sizes).reduce((sum, size) => sum + size));
-  const names = Object.keys(sizes).filter((name) => name.endsWith(".whl"));
+  const names = Object.keys(sizes).filter((name) => /\.whl$|^pydoc_data/.test(name));
   const wheels = Promise.all(names.map(async (name) => (await fetch(HOME + name)).arrayBuffer()));
   const { loadPyodide } = await import(`${HOME}pyodide.mjs`);
   const [pyodide, archives] = await Promise.all([loadPyodide({ indexURL: HOME }), wheels]);
@@ -39,7 +39,7 @@ async function load() {
 
   onmessage = ({ data: request }) => {
     try {
-      const result = answer(request, (...event) => postMessage({ event }));
+      const result = answer(request, (event) => postMessage({ event }));
       const [json, numbers] = result.toJs();
       result.destroy();
       const isSpent = pyodide._module.HEAPU8.length > MOST_MEMORY;

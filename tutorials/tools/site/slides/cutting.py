@@ -29,6 +29,11 @@ def side_by_side(tex: str) -> list[str]:
     return _split(_GAP, tex)
 
 
+def lines_of(tex: str) -> list[str]:
+    """Cut before each line that begins with a sign."""
+    return _split(r"\n *(?=[-+=]|\\cdot )", tex)
+
+
 def rows(tex: str) -> list[list[str]]:
     """The cells of each row. A chain that is written on several lines has a row for each `=`."""
     if aligned := _ALIGNED.fullmatch(tex):

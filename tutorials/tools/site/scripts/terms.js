@@ -1,0 +1,41 @@
+// A search for any term in a row finds them all. British and American spellings need no row.
+
+export const SAME_THING = `
+square root, sqrt, √
+rope, rotary position, rotary embedding, rotary
+layer norm, layer normalisation
+rms norm, root mean square norm, rms normalisation
+qk norm, query key norm
+kv cache, key value cache, key/value cache, the cache
+backpropagation, backprop, back propagation, backward pass
+autograd, autodiff, automatic differentiation
+gradient check, grad check, finite difference, numerical gradient
+look ahead mask, causal mask, subsequent mask
+residual, skip connection
+feed forward, ffn, mlp
+linear layer, dense layer, fully connected layer, affine layer
+multi head attention, mha, many heads
+grouped quer, gqa, multi query attention, mqa
+swiglu, gated feed forward, glu, gating
+silu, swish
+lora, low rank adaptation, adapter, peft
+byte pair encoding, bpe, subword
+positional encoding, position encoding, positional embedding, position embedding, sinusoidal position
+weight tying, tied weights, tied embeddings, weight sharing
+cross entropy, negative log likelihood, nll, log loss
+top p, nucleus sampling
+learning rate, lr
+stochastic gradient descent, sgd
+adamw, weight decay
+gradient clipping, clipping, clip norm
+initialisation, where the weights start, xavier, glorot, kaiming
+masked language model, mlm, masked token
+language model, llm
+vanishing gradient, exploding gradient, the trouble with depth
+matrix product, matrix multiplication, matmul
+standard deviation, std, spread
+catastrophic forgetting, forgetting, what is forgotten
+`
+  .trim()
+  .split("\n")
+  .map((row) => row.split(", "));
