@@ -7,6 +7,7 @@ import pytest
 
 import numformer as nf
 from numformer.browser import answer, exploring, reversing
+from numformer.support.errors import InputError
 from tests.explorer.reading import array_of, picture_of
 
 SOURCE, WRONG = "A dog runs.", "Ein Pferd rennt."
@@ -124,3 +125,41 @@ def test_the_tiny_model_learns_and_its_attention_sharpens(run):
     assert (first["right"], last["step"]) == (0, reversing.STEPS)
     assert last["right"] >= 30 and last["losses"][-1] < last["losses"][0] / 20
     assert np.max(first["attention"], -1).mean() < 0.4 < 0.7 < np.max(last["attention"], -1).mean()
+
+
+def test_a_word_is_whole_and_the_least_likely_one_is_offered_for_a_change():
+    told = exploring.walk("A man in a T-shirt runs.", "Ein Mann (im T-Shirt) Banane", -1).told
+    words = [word["text"] for word in told["words"]]
+    assert words == ["Ein", " Mann", " (", "im", " T-Shirt", ")", " Banane", "</s>"]
+    assert told["word"] == np.argmin([word["chance"] for word in told["words"]]) > 0
+    assert exploring.walk(SOURCE, "", exploring.A_WORD_TO_CHANGE).told["word"] == 1
+
+
+def test_steps_are_taken_with_the_planted_mistake():
+    right, wrong = (
+        [each["chance"] for each in exploring.steps(SOURCE, WRONG, 1, 1, *planted)]
+        for planted in [(), ("pre-norm-1", "everywhere")]
+    )
+    assert wrong[0] == pytest.approx(right[0], 1e-3) and wrong[1] != pytest.approx(right[1], 0.05)
+
+
+def test_the_tiny_model_learns_in_spite_of_a_wrong_gradient():
+    planted = "feed-forward-1", "decoder.layers.1.feed_forward.sublayer"
+    right = reversing.advance(7, 3)["losses"]
+    wrong = reversing.advance(7, reversing.STEPS, *planted)
+    assert wrong["losses"][0] == right[0] and wrong["losses"][2] != right[2]
+    assert wrong["right"] >= 24
+    with pytest.raises(InputError, match="Training raised RuntimeError"):
+        reversing.advance(7, 1, "feed-forward-2", "everywhere")
+
+
+@pytest.mark.slow
+def test_every_mistake_can_be_trained_with_or_says_why_not():
+    for mistake in exploring.mistakes():
+        planted = {"mistake": mistake["name"], "place": mistake["places"][-1]}
+        for call, given in [
+            ("reversing.advance", {"run": 0, "steps": 5}),
+            ("exploring.steps", {"source": SOURCE, "target": WRONG, "word": 1, "count": 1}),
+        ]:
+            told = json.loads(answer(json.dumps({"call": call, "with": given | planted}), print)[0])
+            assert "told" in told or " raised " in told["refused"], planted

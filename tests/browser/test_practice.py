@@ -165,9 +165,54 @@ def test_a_starter_replaces_nothing_and_all_else_is_named():
     assert all(name in " ".join(told["notes"]) for name in ("tools.py", "scan.pdf", "a.rar"))
 
 
+def test_an_answer_that_only_imports_ours_is_no_pass():
+    told = check("relu", "from numformer.layers import ReLU")
+    assert (told["passed"], told["status"]) == (False, practice.NOT_OWN)
+
+
+@pytest.mark.parametrize("note", ['""" ask about this\n', "# ask about this\n"])
+def test_notes_in_a_starter_are_kept_but_replace_no_code(note):
+    starter = starters.starter(exercise_named("relu"))
+    noted = starter + note if note[0] == "#" else starter.replace('"""', note, 1)
+    assert unpack({"03_relu.py": noted})["files"]["03_relu.py"] == noted
+    told = unpack({"03_relu.py": noted}, {"": {"03_relu.py": RELU}})
+    assert told["work"] == [] and "still the starter's" in told["notes"][0]
+
+
+def handout(title, *names):
+    manifest = json.loads(HANDOUT["exercises.json"]) | {"student": "", "exercises": names}
+    files = {"exercises.json": json.dumps(manifest), "README.md": f"# {title}\n"}
+    return {"handout.zip": zipped(files)}
+
+
+def test_handouts_that_share_a_seed_stay_apart_and_a_corrected_one_has_the_work():
+    first = unpack(handout("Week 1", "relu", "linear"))
+    dealt = practice.deal(first["files"], "2024017")["manifest"]
+    work = {"exercises.json": dealt, "03_relu.py": RELU, "02_linear.py": "# begun"}
+    here = {"folders": {"spring": work}, "titles": {"spring": "Week 1"}}
+    assert unpack(handout("Week 1", "linear", "relu"), **here)["folder"] == "spring"
+    assert unpack(handout("Week 2", "relu", "linear"), **here)["folder"] == "spring 2"
+    second = unpack(handout("Week 2", "softmax"), **here)
+    assert (second["folder"], [*second["files"]]) == ("spring 2", ["exercises.json"])
+    corrected = unpack(handout("Week 1", "relu", "softmax"), **here)
+    assert corrected["files"].keys() == {"exercises.json", "03_relu.py"}
+    assert corrected["listing"]["student"] == "2024017" and "03_relu.py" in corrected["notes"][0]
+
+
+def test_a_download_of_version_1_opens_with_its_progress():
+    stored = {p.name: p.read_bytes() for p in (DATA / "exercises-v3").glob("*.[pj]*")}
+    told = unpack({"work.zip": zipped(stored)})
+    assert told["work"] == told["passed"] == ["03_relu.py"] and told["notes"] == []
+    assert (["place", "03-linear"], "?read=0.25#backward") in told["book"]
+    relu = next(each for each in told["listing"]["exercises"] if each["name"] == "relu")
+    assert "simplest layer" in relu["task"] and "非线性层" in relu["zh"]["task"]
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"a.zip": zipped({"progress.json": '{"format": 1}'})}, "progress.json is damaged"),
+        ({"a.zip": zipped({"progress.json": '{"format": 2}'})}, "newer website"),
         ({"a.zip": "no zip"}, "damaged"),
         ({"a.zip": zipped({"exercises.json": "{"})}, "exercises.json is damaged"),
         ({"a.zip": zipped(inside("a/", HANDOUT) | inside("b/", HANDOUT))}, "2 exercise folders"),

@@ -6,9 +6,32 @@ from pathlib import Path
 import pytest
 
 from tutorials.tools.__main__ import main
+from tutorials.tools.github_math import INLINE
 from tutorials.tools.site import driving
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+# All that reaches past the screen's edge, or is wider than its box, with no sign of it.
+CUT_OFF = """async () => {
+  for (const fold of document.querySelectorAll("details")) fold.open = true;
+  await document.fonts.ready;
+  await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+  const isCut = (each) => {
+    const hides = getComputedStyle(each).overflowX !== "visible";
+    const isWide = hides && each.scrollWidth > each.clientWidth + 1;
+    if (each.matches(".formula-row")) return isWide;
+    const isOut = each.getBoundingClientRect().right > innerWidth;
+    return (isWide || isOut) && !each.closest("[data-cut], .katex-mathml, .katex .katex-html *");
+  };
+  return [...document.querySelectorAll("article *")].filter(isCut).map((each) => each.textContent);
+}"""
+
+
+def assert_fits_a_phone(page, markdown):
+    """It has every formula, whole. Wide code and tables say that they scroll."""
+    assert page.locator(".formula-row").count() == markdown.count("```math")
+    assert page.locator(".katex:not(.formula-row *)").count() == len(INLINE.findall(markdown))
+    assert page.evaluate(CUT_OFF) == [], page.url
+    assert page.evaluate("document.documentElement.scrollWidth") == 360, page.url
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,9 @@
 
 import json
 import re
+import shlex
+import subprocess
+import sys
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
@@ -9,10 +12,10 @@ import pytest
 
 from benchmarks import website
 from numformer.exercises.syllabus import NAMES
+from numformer.exercises.syllabus.derivations import GRADES
 from numformer.explorer.lessons import LESSONS
 from tests.builders import ROOT
-from tests.site.conftest import PHONE
-from tutorials.tools.github_math import INLINE
+from tests.site.conftest import PHONE, assert_fits_a_phone
 from tutorials.tools.pages import chapters
 
 pytestmark = pytest.mark.site
@@ -42,7 +45,7 @@ def test_no_link_is_dead_and_nothing_is_loaded_from_elsewhere(site):
             target = (file.parent / unquote(parts.path)).resolve() if parts.path else file
             assert target.is_file() and target.is_relative_to(site.resolve()), f"{file}: {link}"
             if target.name == "practice.html" and parts.fragment:
-                assert parts.fragment.removeprefix("exercise=") in NAMES
+                assert parts.fragment.removeprefix("exercise=") in (*NAMES, *GRADES, "derive=1")
             elif parts.fragment and target.name != "explorer.html":
                 assert unquote(parts.fragment) in pages[target].ids, f"{file}: {link}"
     for lesson in LESSONS.values():
@@ -66,40 +69,89 @@ def test_every_chapter_is_whole_light_and_fits_a_phone(site, visit, browser, hom
         page.click("a.next-page")
         page.wait_for_url(f"**/{chapter.stem}.html")
         text = chapter.read_text(encoding="utf-8")
-        assert page.locator(".katex").count() == len(INLINE.findall(text)) + text.count("```math")
         assert page.locator("article details").count() == text.count("<details>")
         assert not re.search(r"\$`|\{math\}|\]\(\S+\.(md|png)", page.text_content("article"))
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, chapter.name
+        assert_fits_a_phone(page, text)
         assert json.loads((site / "notebooks" / f"{chapter.stem}.ipynb").read_bytes())["cells"]
-    assert not [url for url in visitor.requests if "/python/" in url or "worker" in url]
-    heaviest = max(site.glob("tutorials/*.html"), key=lambda file: file.stat().st_size)
-    assert website.loaded_by(browser, f"{home}tutorials/{heaviest.name}") < 1e6
+    assert not [url for url in visitor.requests if re.search("/python/|worker|running", url)]
+    for folder in (site, site / "zh"):
+        for heavy in sorted(folder.glob("tutorials/*.html"), key=lambda f: f.stat().st_size)[-2:]:
+            assert website.loaded_by(browser, home + heavy.relative_to(site).as_posix()) < 0.6e6
 
 
 @pytest.mark.parametrize("options", [PHONE, {"viewport": {"width": 1280, "height": 650}}])
 def test_the_front_page_leads_to_the_three_parts_in_one_screen(visit, options):
     page = visit(**options).open("")
-    parts = page.locator(".parts a").all()
+    parts = page.locator("nav.parts a").all()
     links = [part.get_attribute("href") for part in parts]
     assert links == ["tutorials/index.html", "explorer.html", "practice.html"]
     box = parts[-1].bounding_box()
     assert box["y"] + box["height"] <= options["viewport"]["height"]
 
 
-def test_answers_unfold_code_is_copied_and_search_finds(visit):
+def test_answers_unfold_and_code_is_copied(visit):
     page = visit().open("tutorials/07-attention.html")
     answer = page.locator("details:has(summary:text-is('Answer'))").first
     assert not answer.locator("p").first.is_visible()
     answer.locator("summary").click()
     assert answer.locator("p").first.is_visible()
-    page.locator("button.copybtn").first.click()
+    page.get_by_role("button", name="Copy").first.click()
     assert page.evaluate("navigator.clipboard.readText()").startswith("import matplotlib")
-    page.fill(".sidebar-search", "rotary")
-    page.keyboard.press("Enter")
-    page.wait_for_selector("#search-results .context:has-text('rotary')")
-    page.click("#search-results a:has-text('From GPT-2 to Llama')")
-    page.wait_for_url("**/15-gpt2-to-llama.html*")
+
+
+@pytest.mark.parametrize(
+    ("query", "page_and_section", "words"),
+    [
+        ("square root", "07-attention#why-divide-by-the-square-root-of-d", "square root"),
+        ("sqrt", "07-attention#why-divide-by-the-square-root-of-d", "square root"),
+        ("RoPE", "15-gpt2-to-llama#rotary-positions", "Rotary"),
+        ("layer normalization", "06-add-and-norm#layernorm", "LayerNorm"),
+        ("KV cache", "11-decoding#the-cache", "cache"),
+        ("ForgetsScale", "07-attention#the-usual-mistake", "ForgetsScale"),
+        ("d_products swapaxes", "07-attention#the-usual-mistake", "d_products"),
+        ("is_padding PAD_ID", "07-attention#hiding-keys", "is_padding"),  # in a fold
+        ("install", "overview#numformer", "installs"),
+    ],
+)
+def test_search_is_in_the_bar_and_lands_on_the_passage(visit, query, page_and_section, words):
+    page = visit(**PHONE).open("tutorials/02-chain-rule.html#exercises")
+    page.tap(".bar-of-site input")
+    page.keyboard.type(f"{query}\n")
+    page.wait_for_selector("#results li")
+    assert not re.search(r"\\[a-z]+\{|this-site", page.inner_text("#results"))
+    page.click("#results a")
+    name, section = page_and_section.split("#")
+    page.wait_for_url(f"**/{name}.html?*")
+    found = page.wait_for_function("""() => {
+        const [range] = CSS.highlights.get("found") ?? [];
+        const { top, height } = range?.getBoundingClientRect() ?? {};
+        const around = range?.startContainer.parentElement;
+        return top > 86 && top + height < innerHeight && around.checkVisibility()
+            && [around.closest("section").id, around.closest("h1, h2, p, pre").textContent];
+    }""").json_value()
+    assert found[0] == section and words in found[1]
+
+
+def test_a_picture_enlarges_and_suits_the_theme_and_the_menu_closes(visit):
+    page = visit(**PHONE, color_scheme="dark").open("tutorials/07-attention.html")
+    assert "invert" in page.eval_on_selector("article img", "each => getComputedStyle(each).filter")
+    page.tap(".picture")
+    assert page.locator("dialog img").bounding_box()["width"] > 2 * 360
+    page.tap("dialog button")
+    page.tap(".toc-header-icon")
+    page.tap(".toc-tree a:text-is('Hiding keys')")
+    assert not page.is_checked("#__toc") and not page.locator("dialog").count()
+
+
+@pytest.mark.parametrize("path", ["docs/overview.html", "zh/docs/teaching.html"])
+def test_the_install_command_takes_the_sites_wheel(visit, home, path, tmp_path):
+    page = visit().open(path)
+    command = page.locator("article pre").first.text_content()
+    (arguments,) = re.findall(r"pip (install [^&]*)", command)
+    assert f"{home}python/numformer-" in arguments and "this-site" not in page.content()
+    pip = [sys.executable, "-m", "pip", *shlex.split(arguments), "--no-deps", "--target", tmp_path]
+    subprocess.run(pip, check=True, cwd=tmp_path)
+    assert (tmp_path / "numformer" / "exercises" / "zh.txt").is_file()
 
 
 def test_the_theme_follows_the_system_and_then_the_readers_choice(visit):

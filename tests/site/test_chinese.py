@@ -8,9 +8,8 @@ from numformer.explorer.lessons import LESSONS
 from numformer.layers import PreNorm
 from tests.builders import ROOT
 from tests.exercises.attempts import right
-from tests.site.conftest import PHONE
+from tests.site.conftest import PHONE, assert_fits_a_phone
 from tutorials.tools import labels
-from tutorials.tools.github_math import INLINE
 from tutorials.tools.site import driving
 from tutorials.tools.site.editions import ChineseEdition
 from tutorials.tools.twins import twins
@@ -31,12 +30,10 @@ def test_every_twin_is_whole_and_fits_a_phone(visit):
         page.goto(f"{home}{path[:-3]}.html")
         text = twin.marked()
         assert page.get_attribute("html", "lang") == "zh-CN"
-        assert page.locator(".katex").count() == len(INLINE.findall(text)) + text.count("```math")
         assert not re.search(r"\*\*|\$`|\{math\}|\]\(", page.evaluate(PROSE)), path
         original = page.locator("blockquote:has-text('model-translated') a")
         assert original.evaluate("link => link.href") == page.url.replace("/zh/", "/")
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        assert_fits_a_phone(page, text)
 
 
 @pytest.mark.parametrize("path", ["tutorials/index.html", "index.html"])
@@ -71,17 +68,17 @@ def test_the_switch_keeps_the_place_in_a_chapter(visit, options):
 )
 def test_search_finds_chinese_words_from_either_language(visit, query, found, absent):
     page = visit().open(f"search.html?q={query}")
-    page.wait_for_selector(".search-summary:has-text('搜索完成')")
-    titles = page.locator("#search-results li > a").all_inner_texts()
-    assert found in titles and absent not in titles
-    page.wait_for_selector(f".highlighted:text-is('{query.removeprefix('LoRA')}')")
+    page.wait_for_selector("#summary:has-text('最相关')")
+    titles = [text.split(" › ")[0] for text in page.locator("#results a").all_inner_texts()]
+    assert found == titles[0] and absent not in titles
+    assert page.locator("#results mark").count()
 
 
 def test_search_falls_back_on_parts_and_its_switch_stays_in_english(visit):
     page = visit().open("zh/search.html?q=学习率预热的ＢＬＥＵ")
-    page.wait_for_selector("#search-results a:text-is('10. 训练')")
+    page.wait_for_selector("#results a:has-text('10. 训练')")
     page.click("#language")
-    page.wait_for_selector("h2:text-is('Search Results')")
+    page.wait_for_selector("h1:text-is('Search')")
 
 
 def test_the_explorer_speaks_chinese_and_the_switch_keeps_its_stop(visit):
@@ -105,7 +102,9 @@ def test_work_begun_in_english_is_checked_in_chinese(visit):
     page.keyboard.press("Control+a")
     page.keyboard.insert_text(f"# 我的答案\n{right('relu')}")
     page.click("#language")
-    page.wait_for_selector("#chapter:text-is('阅读第 3 章')")
+    page.wait_for_selector("#chapter a:text-is('阅读第 3 章')")
+    page.click("#hint")
+    assert "非线性层" in page.inner_text("#task") and "1. 思路" in page.inner_text("#help")
     driving.wait_for_python(page)
     page.click("text='检查'")
     assert page.inner_text("#result h2") == "✓ 通过"

@@ -7,6 +7,7 @@ import numformer as nf
 from benchmarks import website
 from numformer.browser import exploring
 from numformer.explorer import write_page
+from tests.site.conftest import PHONE
 from tutorials.tools.site import driving
 
 pytestmark = pytest.mark.site
@@ -231,6 +232,54 @@ def test_it_opens_on_the_recording_and_then_follows_the_address(visit):
     held[0].continue_()
     page.wait_for_selector("#sentence:has-text('Katze')")
     assert "head 2" in page.inner_text("[data-array=weights] h3")
+
+
+def is_in_view(page, selector):
+    box = page.locator(selector).first.bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= page.viewport_size["height"]
+
+
+def test_on_a_phone_whatever_a_tap_changes_comes_into_view(visit):
+    page = visit(**PHONE).open("explorer.html")
+    assert is_in_view(page, "h1") and is_in_view(page, "#first-walk")
+    page.tap("#first-walk")
+    for number in range(1, 9):
+        assert f"{number} of 8" in page.inner_text(".guide")
+        assert all(is_in_view(page, each) for each in (".guide", ".stop .plot:visible", "#next"))
+        page.tap("#next")
+    for _ in range(5):
+        page.mouse.wheel(0, 900)
+        page.tap("#next")
+        assert is_in_view(page, ".stop h2")
+    page.tap("[data-view=mistake]")
+    page.tap("text=Skip the ReLU")
+    page.wait_for_selector("main[aria-busy=false] .outcome")
+    assert is_in_view(page, ".outcome")
+    page.tap(".has-mistake")
+    assert is_in_view(page, ".stop h2")
+    page.evaluate("location.hash += '&word=99'")
+    page.wait_for_selector("#message:has-text('no word 100')")
+    assert is_in_view(page, "#message")
+    page.tap("#message")
+    page.tap("[data-view=mistake]")
+    page.tap("text=Train a tiny model with this mistake")
+    page.tap("#start")
+    page.wait_for_selector("text=Train again")
+    assert is_in_view(page, ".curve") and "with the planted mistake" in page.inner_text("#planted")
+
+
+def test_typed_german_is_kept_and_looking_at_a_word_changes_nothing(page):
+    ask(page, "A man in a T-shirt rns.", "Ein Mann in einem T-Shirt Banane")
+    page.fill("#source", "A man in a T-shirt runs.")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("main[aria-busy=false]")
+    before = page.inner_text("#sentence")
+    assert words(page)[4:6] == ["T-Shirt", "Banane"] and "e−" not in before
+    page.click("[data-view=word]")
+    page.wait_for_selector("text=In place of “Banane”")
+    page.click("[data-view=walk]")
+    page.wait_for_selector("main[aria-busy=false]")
+    assert page.inner_text("#sentence") == before
 
 
 def test_it_loads_under_35_mb(browser, home):

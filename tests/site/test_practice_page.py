@@ -1,6 +1,7 @@
 """The exercises and the checker, in a browser."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from numformer.exercises import starters
 from numformer.exercises.marking import feedback
 from numformer.exercises.syllabus import NAMES, exercise_named
 from tests.builders import DATA
-from tests.classroom.builders import dealt, mark, totals, zipped
+from tests.classroom.builders import USING_A_HELPER, course_file, dealt, mark, totals, zipped
 from tests.exercises.attempts import RIGHT, WRONG, right
+from tests.site.conftest import PHONE
 
 pytestmark = pytest.mark.site
 RELU = right("relu")
@@ -52,6 +54,7 @@ def check(page, name, text):
 
 
 def upload(page, name, contents):
+    page.evaluate("document.getElementById('message').textContent = ''")
     file = {"name": name, "mimeType": "application/octet-stream", "buffer": contents}
     page.set_input_files("#chosen", file)
     page.wait_for_function("!/^Reading|^$/.test(document.getElementById('message').textContent)")
@@ -169,13 +172,112 @@ def test_a_class_with_only_browsers(page, command):
     assert "of 3" in page.inner_text("#count")
 
 
-def test_what_version_1_kept_in_the_browser_still_opens(visit):
+def handout(command, title, points):
+    Path("week.ini").write_text(course_file(points, title=title))
+    assert command("course", "handout", "week.ini", "--out", title)[0] == 0
+    return zipped({path.name: path.read_bytes() for path in Path(title).iterdir()})
+
+
+def test_a_link_from_the_book_never_changes_what_is_handed_in(visit, command):
     visitor = visit()
-    kept = json.loads((DATA / "browser-v1.json").read_text(encoding="utf-8"))
+    page = visitor.open("practice.html")
+    upload(page, "handout.zip", handout(command, "Week 1", "relu = 2,linear = 3"))
+    page.fill("#student", "2024017")
+    check(page, "relu", RELU)
+    page.goto(f"{visitor.home}tutorials/04-softmax-and-loss.html")
+    page.click("a.exercise:has-text('softmax')")
+    page.wait_for_selector("#whose:has-text('not part of “Week 1”')")
+    enter(page, "# on the side")
+    for _ in range(2):  # there, and back at the class's own
+        name, contents = download(page)
+        marked, _ = mark(command, "relu = 2,linear = 3", {name: contents}, "id\n2024017\n")
+        assert totals(marked) == {"2024017": 2} and "Week 1" in page.inner_text("#message")
+        shutil.rmtree("in"), shutil.rmtree("marked")
+        choose(page, "relu")
+    page.select_option("#folder", "")
+    assert download(page)[0] == "my-own-practice.zip"
+    page.click("#whose button:has-text('Week 1')")
+    assert "1 of 2" in page.inner_text("#count")
+    upload(page, "handout.zip", handout(command, "Week 2", "softmax = 2"))
+    assert page.locator("#folder option").all_inner_texts() == [
+        "My own practice",
+        "Week 1",
+        "Week 2",
+    ]
+
+
+def test_from_the_front_page_to_a_solved_exercise_and_into_another_browser(visit, command):
+    page = visit(**PHONE).open("")
+    page.tap("text=Read the book")
+    page.tap("td a:text-is('Linear layers')")
+    page.get_by_role("button", name="Edit").first.tap()
+    page.wait_for_selector(".cm-focused")
+    page.keyboard.type("# tried\n")
+    page.tap("a.exercise:has-text('relu')")
+    enter(page, RELU)
+    page.dblclick("#check")
+    page.tap("#result a:text-is('Back to chapter 3')")
+    page.wait_for_selector("a.exercise:has-text('relu') .done")
+    page.wait_for_function("Math.abs(exercises.getBoundingClientRect().top) < innerHeight")
+    assert page.is_checked("#is-read")
+    page.tap(".bar-of-site a:text-is('Practice')")
+    page.wait_for_selector(".cm-content")
+    upload(page, "handout.zip", handout(command, "Week 1", "relu = 2,linear = 3"))
+    check(page, "relu", RELU)
+    choose(page, "linear")
+    page.focus(".cm-content")
+    page.keyboard.press("Control+End")
+    page.keyboard.type("# to do")
+    name, contents = download(page)
+
+    visitor = visit()
+    page = visitor.open("practice.html#exercise=linear")
+    assert "Took 2 files" in upload(page, name, contents)
+    assert "1 of 2" in page.inner_text("#count") and "Week 1" in page.inner_text("#folder")
+    assert page.locator("#exercises a[aria-current] [title=begun]").count()
+    page.click(".bar-of-site .home")
+    page.click("#way-back a:has-text('1 of 17 chapters read, 1 of 33 exercises')")
+    page.wait_for_selector(".cm-content:has-text('# tried')")
+    assert "✓ read · 1 of 3 solved" in page.inner_text(".sidebar-tree .current-page")
+
+
+def test_a_tick_goes_when_a_helper_breaks_or_an_uploaded_claim_is_false(visit):
+    page = visit().open("practice.html#exercise=relu")
+    upload(page, "helpers.py", b"def on(x): return x > 0")
+    assert check(page, "relu", USING_A_HELPER).startswith("✓")
+    assert check(page, "softmax", right("softmax")).startswith("✓")
+    choose(page, "helpers.py")
+    enter(page, "def on(x): return x < 0")
+    assert "1 of 33" in page.inner_text("#count")
+    claim = {"format": 1, "title": "", "passed": ["02_linear.py"], "book": []}
+    upload(page, "a.zip", zipped({"progress.json": json.dumps(claim), "02_linear.py": "x = 1"}))
+    page.wait_for_selector("a[href$=linear] [title=begun]", state="attached")
+
+
+def visitor_who_kept(visit, file):
+    visitor, kept = visit(), json.loads(file.read_text(encoding="utf-8"))
     front = visitor.open("")
     path = front.evaluate("location.pathname")
     kept = {key.replace("/course/", path): text for key, text in kept.items()}
     front.evaluate("kept => { Object.assign(localStorage, kept) }", kept)
+    return visitor
+
+
+def test_a_class_that_the_last_release_kept_in_the_browser_still_opens(visit, command):
+    page = visitor_who_kept(visit, DATA / "releases/5a507c9/browser.json").open("zh/practice.html")
+    page.wait_for_selector("#task:has-text('任何书上')")
+    page.click("#language")
+    page.wait_for_selector("#count:has-text('2 of 3')")
+    assert page.inner_text("#name") == "derive_1" and "Week 1" in page.inner_text("#folder")
+    name, contents = download(page)
+    marked, _ = mark(command, "relu = 2,derive_1 = 3,linear = 5", {name: contents}, "id\n2024017\n")
+    assert totals(marked) == {"2024017": 5}
+    choose(page, "softmax")
+    assert page.inner_text(".cm-content") == "# my own"
+
+
+def test_what_version_1_kept_in_the_browser_still_opens(visit):
+    visitor = visitor_who_kept(visit, DATA / "browser-v1.json")
     page = visitor.open("practice.html")
     page.wait_for_selector(".cm-content:has-text('# kept')")
     page.wait_for_selector("#count:has-text('1 of 33')")

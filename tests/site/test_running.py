@@ -70,7 +70,7 @@ def test_every_block_gives_its_stored_output(visit, chapter):
 def test_python_loads_at_the_first_run_and_another_seed_can_be_tried(visit):
     visitor = visit(**PHONE)
     page = visitor.open("tutorials/04-softmax-and-loss.html")
-    stored = cell(page, 7).locator(".highlight-output").text_content()
+    stored = cell(page, 7).locator(".highlight-output pre").text_content()
     edit(page, 1, "SEED = 0", "SEED = 1")
     assert not [url for url in visitor.requests if "/python/" in url]
     assert cell(page, 7).locator(".outdated").is_visible()
@@ -127,7 +127,7 @@ def test_a_long_block_says_so_beforehand(visit):
     caution = page.locator(".cell:has-text('def final_loss') .caution")
     assert "minutes" in caution.inner_text()
     assert caution.locator("a").get_attribute("href").endswith("06-add-and-norm.ipynb")
-    assert "matplotlib" in page.inner_text(".cell[data-picture] .caution")
+    assert "matplotlib" in page.text_content(".cell[data-picture] .caution")
 
 
 def test_an_edit_of_a_block_that_is_gone_is_still_shown(visit):

@@ -7,8 +7,7 @@ import { lineage } from "./tree.js";
 
 const ROLES = ["input", "inside", "weight", "output"];
 
-/** `guide` stands first, on the first walk. */
-export function drawStop(element, walk, place, go, book, guide) {
+export function drawStop(element, walk, place, go, book) {
   const { stop, back, head } = place;
   const lesson = walk.lessons[stop.lesson];
   const direction = back ? "backward" : "forward";
@@ -38,7 +37,6 @@ export function drawStop(element, walk, place, go, book, guide) {
 
   fill(
     element,
-    guide,
     crumbs.length && el("nav.crumbs", { "aria-label": t("Around this stop") }, crumbs),
     el(
       "h2",
@@ -63,6 +61,17 @@ export function drawStop(element, walk, place, go, book, guide) {
     const again = element.querySelector("[aria-pressed=true]") ?? element.querySelector("h2");
     again.focus({ preventScroll: true });
   }
+}
+
+/** A stop of the first walk: plain words, and the one picture that they are about. */
+export function drawGuided(element, walk, { stop, head }, { title, says, picture }, count) {
+  const shown = stop.pictures.find(({ name }) => name === picture); // a wrong layer may lack it
+  fill(
+    element,
+    el("section.guide", el("small", count), el("h2", title), el("p", says)),
+    shown && arrayCard(walk, shown, walk.lessons[stop.lesson].symbols[picture], head),
+    pictureKey(),
+  );
 }
 
 function remarkOn(walk, stop) {

@@ -3,7 +3,7 @@
 import { drawDiagram, drawMemory } from "./diagram.js";
 import { address, button, el, fill, reveal, t } from "./dom.js";
 import { hideTip } from "./heatmap.js";
-import { drawStop } from "./stop.js";
+import { drawGuided, drawStop } from "./stop.js";
 import { inOrder, route } from "./tree.js";
 
 const MOVE_KEYS = {
@@ -57,13 +57,8 @@ export class Walker {
   }
 
   reveal() {
-    reveal(this.stop, this.element);
-  }
-
-  guide({ tour }) {
-    const { title, says } = this.tour[tour - 1];
-    const count = el("small", t("First walk, {0} of {1}", tour, this.tour.length));
-    return el("section.guide", count, el("h3", title), el("p", says));
+    if (this.place.tour) this.element.scrollIntoView();
+    else reveal(this.stop, this.element);
   }
 
   go(place) {
@@ -72,7 +67,7 @@ export class Walker {
     const { stop, back, head, tour } = this.place;
     address.write({ stop: stop.name, going: back && "back", head: head || "", tour });
     this.said.textContent = `${stop.title}, ${back ? t("backward") : t("forward")}`;
-    if (hasMoved) this.reveal();
+    if (hasMoved || tour) this.reveal();
   }
 
   draw(place) {
@@ -102,14 +97,10 @@ export class Walker {
     this.buttons.turn.textContent = back ? t("↓ Forward") : t("↑ Backward");
     this.element.classList.toggle("back", back);
     hideTip();
-    drawStop(
-      this.stop,
-      walk,
-      place,
-      (to) => this.go(to),
-      this.book,
-      place.tour && this.guide(place),
-    );
+    if (place.tour) {
+      const count = t("First walk, {0} of {1}", place.tour, this.tour.length);
+      drawGuided(this.stop, walk, place, this.tour[place.tour - 1], count);
+    } else drawStop(this.stop, walk, place, (to) => this.go(to), this.book);
     drawDiagram(this.diagram, walk, place, (to) => this.go(to));
   }
 

@@ -1,4 +1,4 @@
-"""Serving a built site and opening it in a browser, for the tests, the benchmark and the picture."""
+"""Serving a built site and opening it in a browser, for the tests and the benchmark."""
 
 import os
 import shutil
@@ -41,7 +41,7 @@ def chromium() -> Iterator[Any]:
 
 @contextmanager
 def firefox(folder: Path) -> Iterator[Any]:
-    """With a new profile. It downloads into `folder`. Playwright drives only a Firefox of its own."""
+    """It downloads into `folder`. Playwright would need a Firefox of its own making."""
     from marionette_driver.marionette import Marionette
 
     prefs = {"browser.download.dir": str(folder), "browser.download.folderList": 2}

@@ -23,7 +23,7 @@ function fillInAddress() {
 function enlarge(picture) {
   const close = button(".close", t("Close"), () => {});
   const large = el("img", { src: picture.src, alt: picture.alt });
-  const dialog = el("dialog.enlarged", close, el("div", large));
+  const dialog = el("dialog.enlarged", close, el("div.maps", large));
   Object.assign(dialog, { onclick: () => dialog.close(), onclose: () => dialog.remove() });
   document.body.appendChild(dialog).showModal();
 }
@@ -82,7 +82,7 @@ function followReading() {
 fillInAddress();
 for (const code of article.querySelectorAll("div:not(.highlight-output) > div.highlight")) {
   if (!code.closest(".cell"))
-    code.after(
+    code.parentElement.after(
       el(
         "div.tools",
         copyButton(() => code.textContent),

@@ -4,6 +4,7 @@ import { button, byId, codeLines, el, fill, t } from "explorer/dom.js";
 import { everyStop, fullTitle, lineage, stagesOf, verdictOn } from "explorer/tree.js";
 
 const SUGGESTED = {
+  "feed-forward-1": t("Skip the ReLU going back"),
   "pre-norm-1": t("Forget the residual"),
   "softmax-1": t("Treat softmax as a sigmoid"),
   "decoder-1": t("Forget to add up the memory's gradient"),

@@ -26,7 +26,7 @@ function pattern(phrase) {
 
 /** What must all be found: each known term, each other word, and each two Chinese characters. */
 function conceptsIn(query) {
-  const chinese = (query.match(HAN) ?? []).flatMap((run) =>
+  const chinese = (query.replaceAll("的", " ").match(HAN) ?? []).flatMap((run) =>
     run.length < 2 ? run : [...run.slice(1)].map((last, i) => run[i] + last),
   );
   let rest = query.replace(HAN, " ");
@@ -69,6 +69,7 @@ function judged(section, concepts, typed, least) {
 }
 
 function drawn({ section, id, text }, concepts) {
+  text = text.replaceAll(SOME_SITE, new URL("..", import.meta.url));
   const any = new RegExp(`(${concepts.map(({ source }) => source).join("|")})`, "i");
   const first = text.match(any);
   const start = Math.max(0, (first?.index ?? 0) - 70);

@@ -31,7 +31,7 @@ export class TrainView {
     fill(byId("planted"), said);
     const isOther = mistake !== this.planted.mistake || place !== this.planted.place;
     this.planted = { mistake, place };
-    if (isOther || !this.latest) this.afresh(this.run);
+    if (isOther || !(this.latest || this.isRunning)) this.afresh(this.run);
   }
 
   pause() {
