@@ -20,8 +20,8 @@ ORDER = """
     layers optim text plots
     gradcheck.replay gradcheck.measure gradcheck.explain gradcheck
     model decoding weights interop training tasks explorer __init__
-    exercises.catalogue exercises.syllabus exercises.starters exercises.running exercises.marking
-    exercises classroom cli notebook browser __main__
+    exercises.catalogue exercises.syllabus exercises.languages exercises.starters
+    exercises.running exercises.marking exercises classroom cli notebook browser __main__
 """
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -28,7 +28,7 @@ from numformer.text.tokenizer import BYTE_IDS
 MOST_TOKENS = 48  # on each side; with more, the pictures' labels could not be read
 CUT_SHORT = "The translation was cut short, since the explorer has no room for more."
 _MASK = "[MASK]"
-_IN_A_WORD = re.compile(rf"(?!{HAN})[\w'’-]+|<0x..>")
+_IN_A_WORD = re.compile(rf"(?!{HAN})[\w'’-]*|<0x..>")
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _translation(translator: Translator, source: str, target: str) -> Example:
 
 def _goes_on(before: str, piece: str) -> bool:
     """Are both in one word? Chinese has no spaces, so there each token stands for a word."""
-    return bool(_IN_A_WORD.fullmatch(before.removeprefix(" ")) and _IN_A_WORD.fullmatch(piece))
+    return all(_IN_A_WORD.fullmatch(each) for each in (before.removeprefix(" "), piece))
 
 
 def _continuation(generator: TextGenerator, source: str, target: str) -> Example:

@@ -87,11 +87,13 @@ def test_a_flood_is_cut_and_what_cannot_be_copied_is_made_again():
 
 
 def test_an_edited_function_reaches_the_library_and_the_chapter_until_it_is_reset():
-    setup = "from numformer.layers import look_ahead_mask\nimport numformer.model.gpt as gpt"
+    setup = (
+        "from numformer.layers import look_ahead_mask\nimport numformer.model.transformer as user"
+    )
     edited = Cell(
         2, "def look_ahead_mask(n): return 'mine'", source="numformer.layers.look_ahead_mask"
     )
-    shown = Cell(3, "print(look_ahead_mask(1), gpt.look_ahead_mask(1))")
+    shown = Cell(3, "print(look_ahead_mask(1), user.look_ahead_mask(1))")
     assert run(setup, edited, shown)[1] == "mine mine\n"
     assert run(setup, shown)[1] == "[[False]] [[False]]\n"
     assert "keep the name" in run(setup, replace(edited, code="def other(): 1"), shown)[2][0][0]

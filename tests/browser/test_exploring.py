@@ -130,7 +130,7 @@ def test_the_tiny_model_learns_and_its_attention_sharpens(run):
 def test_a_word_is_whole_and_the_least_likely_one_is_offered_for_a_change():
     told = exploring.walk("A man in a T-shirt runs.", "Ein Mann (im T-Shirt) Banane", -1).told
     words = [word["text"] for word in told["words"]]
-    assert words == ["Ein", " Mann", " (", "im", " T-Shirt", ")", " Banane", "</s>"]
+    assert words == [" Ein", " Mann", " (", "im", " T-Shirt", ")", " Banane", "</s>"]
     assert told["word"] == np.argmin([word["chance"] for word in told["words"]]) > 0
     assert exploring.walk(SOURCE, "", exploring.A_WORD_TO_CHANGE).told["word"] == 1
 

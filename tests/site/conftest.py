@@ -59,7 +59,9 @@ class Visitor:
 
     def __init__(self, browser, home, **options):
         self.home, self.faults, self.requests = home, [], []
-        self.context = browser.new_context(permissions=["clipboard-read"], **options)
+        self.context = browser.new_context(
+            permissions=["clipboard-read", "clipboard-write"], **options
+        )
         self.context.set_default_timeout(90_000)
         self.context.on("request", lambda request: self.requests.append(request.url))
         self.context.on("weberror", lambda error: self.faults.append(str(error.error)))

@@ -109,7 +109,7 @@ def test_answers_unfold_and_code_is_copied(visit):
         ("KV cache", "11-decoding#the-cache", "cache"),
         ("ForgetsScale", "07-attention#the-usual-mistake", "ForgetsScale"),
         ("d_products swapaxes", "07-attention#the-usual-mistake", "d_products"),
-        ("is_padding PAD_ID", "07-attention#hiding-keys", "is_padding"),  # in a fold
+        ("46 times smaller", "07-attention#exercises", "46 times"),  # in a fold
         ("install", "overview#numformer", "installs"),
     ],
 )

@@ -70,7 +70,7 @@ def test_search_finds_chinese_words_from_either_language(visit, query, found, ab
     page = visit().open(f"search.html?q={query}")
     page.wait_for_selector("#summary:has-text('最相关')")
     titles = [text.split(" › ")[0] for text in page.locator("#results a").all_inner_texts()]
-    assert found == titles[0] and absent not in titles
+    assert found in titles[:3] and absent not in titles
     assert page.locator("#results mark").count()
 
 

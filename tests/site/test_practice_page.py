@@ -192,7 +192,7 @@ def test_a_link_from_the_book_never_changes_what_is_handed_in(visit, command):
         name, contents = download(page)
         marked, _ = mark(command, "relu = 2,linear = 3", {name: contents}, "id\n2024017\n")
         assert totals(marked) == {"2024017": 2} and "Week 1" in page.inner_text("#message")
-        shutil.rmtree("in"), shutil.rmtree("marked")
+        shutil.rmtree("out")
         choose(page, "relu")
     page.select_option("#folder", "")
     assert download(page)[0] == "my-own-practice.zip"
@@ -209,7 +209,7 @@ def test_a_link_from_the_book_never_changes_what_is_handed_in(visit, command):
 def test_from_the_front_page_to_a_solved_exercise_and_into_another_browser(visit, command):
     page = visit(**PHONE).open("")
     page.tap("text=Read the book")
-    page.tap("td a:text-is('Linear layers')")
+    page.tap("td a:has-text('Linear layers')")
     page.get_by_role("button", name="Edit").first.tap()
     page.wait_for_selector(".cm-focused")
     page.keyboard.type("# tried\n")

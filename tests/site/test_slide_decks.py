@@ -64,7 +64,7 @@ def test_a_chapter_leads_to_its_deck_whose_steps_come_one_at_a_time(visit):
     driving.wait_for(page, ".reveal.ready")
     first, second = (
         page.locator(f".katex-html .text:has-text('{words}')")
-        for words in ("every query times", "the scores")
+        for words in ("all dot products", "the scores")
     )
     page.goto(f"{page.url.partition('#')[0]}#/{index_of(first)}")
     assert not first.is_visible()

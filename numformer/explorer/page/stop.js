@@ -52,8 +52,8 @@ export function drawStop(element, walk, place, go, book) {
     ),
     remarkOn(walk, stop),
     heads > 1 && headPicker(heads, head, showHead),
-    pictureKey(),
     first,
+    pictureKey(),
     el("div.how.array", formulas(lesson, direction, book), source(lesson.source[direction])),
     rest,
   );

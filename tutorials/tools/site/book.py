@@ -26,7 +26,8 @@ from tutorials.tools.site.staging import stage
 
 _SIDEBAR = ("brand", "scroll-start", "navigation", "scroll-end")
 # Pygments marks every name and space, which makes a page heavy. code.css colours none of these.
-_UNCOLOURED = re.compile(r'<span class="(?:w|n|nn|nb|o|p|bp|fm)">([^<]*)</span>')
+# And Sphinx's "pre" would keep an address in one line, however long.
+_NEEDLESS = re.compile(r'<span class="(?:w|n|nn|nb|o|p|bp|fm|pre(?=">http))">([^<]*)</span>')
 _SETTINGS = {
     "project": "numformer",
     "version": numformer.__version__,
@@ -124,7 +125,7 @@ def setup(app: Sphinx) -> None:
                 cell["classes"].append("long")
 
     def choose_template(app: Sphinx, page: str, _: str, context: Any, tree: Any) -> str | None:
-        context["body"] = _UNCOLOURED.sub(r"\1", context.get("body", ""))
+        context["body"] = _NEEDLESS.sub(r"\1", context.get("body", ""))
         return "deck.html" if re.match(r"slides/\d", page) else None
 
     def never(*_: Any) -> None:

@@ -50,7 +50,7 @@ def firefox(folder: Path) -> Iterator[Any]:
         bin=find_browser("FIREFOX"), port=0, headless=True, prefs=prefs, gecko_log=log
     )
     try:
-        driver.start_session()
+        driver.start_session({"strictFileInteractability": False})
         driver.timeout.implicit = 120
         yield driver
     finally:

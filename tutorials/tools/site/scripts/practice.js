@@ -283,10 +283,13 @@ addEventListener("hashchange", () => {
   followLink();
   scrollTo(0, 0);
 });
-/** Another page has written. If to this very file, typing here would undo that. */
+/** Another page has written, or Python has listed afresh. Typing on in old text would undo that. */
 function catchUp() {
-  if (entry && (folder.read(entry.file) ?? entry.starter) !== editor.text) open();
-  else drawList();
+  const now = folder.entryNamed(entry?.name);
+  const isSame =
+    now?.task === entry?.task && (!now || (folder.read(now.file) ?? now.starter) === editor.text);
+  if (isSame) drawList();
+  else open();
 }
 addEventListener("storage", catchUp);
 addEventListener("pageshow", ({ persisted }) => persisted && catchUp());

@@ -43,29 +43,25 @@ function conceptsIn(query) {
   return [...terms, ...others, ...chinese].map((source) => new RegExp(source, "i"));
 }
 
-/** A section's best passage. A heading counts most, then a term in bold, then the words as typed. */
+/**
+ * A section that has `least` of the concepts, with its best passage. A heading counts most, then a
+ * term in bold, then the words as they were typed. A chapter counts more than the manual.
+ */
 function judged(section, concepts, typed, least) {
   const share = (text) => concepts.filter((each) => each.test(text)).length / concepts.length;
-  const passages = section.passages
-    .filter(
-      ([, text]) => share(text) && share(`${section.title} ${section.heading} ${text}`) >= least,
-    )
-    .map(([id, text, kind, bold = ""]) => {
-      const score = 2 * share(text) + 2 * (share(bold) === 1) + (typed.test(text) ? 1 : 0);
-      return { id, text, score: kind === "prose" ? score : score / 2 };
-    });
-  const [best] = passages.toSorted((a, b) => b.score - a.score);
-  const isHeaded = share(section.heading) >= least;
-  if (!best && !isHeaded) return [];
-  const score = (best?.score ?? 0) + Math.log1p(passages.length) + 5 * share(section.heading) ** 2;
-  const weight = /^tutorials\/\d/.test(section.page) ? 1 : 0.6; // a chapter teaches it
-  const { id, text = section.passages[0]?.[1] ?? "" } = best ?? {};
-  return {
-    section,
-    text,
-    id: isHeaded ? section.id : id,
-    score: weight * (score + share(section.title)),
-  };
+  const { page, title, heading } = section;
+  const texts = section.passages.map(([, text]) => text);
+  if (!share([heading, ...texts].join()) || share([title, heading, ...texts].join()) < least)
+    return [];
+  const passages = section.passages.map(([id, text, kind, bold]) => {
+    const score = 3 * share(text) ** 2 + 3 * (share(bold) === 1) + typed.test(text);
+    return { id, text, score: kind === "prose" ? score : score / 2 };
+  });
+  const [best = { text: "", score: 0 }] = passages.sort((a, b) => b.score - a.score);
+  const often = Math.log1p(texts.filter((text) => share(text) === 1).length);
+  const score = best.score + often + 6 * share(heading) ** 2 + share(title);
+  const id = share(heading) === 1 || !best.score ? section.id : best.id;
+  return { section, id, text: best.text, score: /^tutorials\/\d/.test(page) ? score : 0.7 * score };
 }
 
 function drawn({ section, id, text }, concepts) {

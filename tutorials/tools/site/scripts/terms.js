@@ -1,4 +1,5 @@
 // A search for any term in a row finds them all. British and American spellings need no row.
+// A space also stands for a hyphen, or for nothing.
 
 export const SAME_THING = `
 square root, sqrt, √
@@ -25,6 +26,12 @@ weight tying, tied weights, tied embeddings, weight sharing
 cross entropy, negative log likelihood, nll, log loss
 top p, nucleus sampling
 learning rate, lr
+warm up
+fine tuning
+pre training
+pre norm, pre ln
+post norm, post ln
+one hot
 stochastic gradient descent, sgd
 adamw, weight decay
 gradient clipping, clipping, clip norm
