@@ -92,9 +92,10 @@ def test_claims_hold_on_another_seed(page):
 
 @pytest.mark.slow
 @pytest.mark.extras
-def test_the_pytorch_block_runs():
-    pytest.importorskip("torch")
-    (page,) = [page for page in chapters() if "requires=torch" in read(page)]
+@pytest.mark.parametrize("module", ["torch", "sacrebleu"])
+def test_the_block_that_needs_a_library_runs(module):
+    pytest.importorskip(module)
+    (page,) = [page for page in chapters() if f"requires={module}" in read(page)]
     assert_fresh(rerun(page, optional=True))
 
 

@@ -86,12 +86,13 @@ def test_a_new_model_outdates_only_the_pictures_that_load_it(tmp_path, monkeypat
     assert pictures.stamp("x = 1") == before[1]
 
 
-def test_a_failing_block_names_its_line_and_leaves_the_page(tmp_path):
+def test_a_failing_block_names_its_line_and_leaves_the_page(tmp_path, capsys):
     text = "```python\nprint(1)\n```\n\n```python\nx = 1\nassert x == 2\n```\n"
     path = write(tmp_path, text)
     with pytest.raises(AssertionError) as caught:
         rerun(path, write=True)
-    assert caught.traceback[-1].lineno + 1 == 7
+    assert (caught.traceback[-1].path, caught.traceback[-1].lineno + 1) == ("block 2", 2)
+    assert "block 2, which failed, begins at line 6" in capsys.readouterr().err
     assert read(path) == text
 
 

@@ -94,7 +94,19 @@ def test_every_chapter_has_a_twin_and_every_twin_an_original():
 @every_twin
 def test_code_outputs_formulas_and_pictures_are_the_english_ones(twin):
     assert twin.differences() == [], "To mend this: python -m tutorials.tools chinese"
-    assert blocks(twin.path) == blocks(twin.original)
+    ours, theirs = (
+        [re.sub(r"\\text\{[^{}]*\}", "words", block) for block in blocks(page)]
+        for page in (twin.path, twin.original)
+    )
+    assert ours == theirs
+
+
+def test_the_words_in_a_formula_are_translated_and_its_names_are_not(pair):
+    formula = "```math\nW_\\text{up} \\text{ and so } x\n```\n"
+    pair.original.write_text(f"# One\n\nWords.\n\n{formula}", encoding="utf-8")
+    pair.path.write_text("# 一\n<!-- original: One | done -->\n\n文字。\n", encoding="utf-8")
+    pair.fill()
+    assert formula.replace("and so", "因此") in read(pair.path)
 
 
 @every_twin
@@ -338,7 +350,10 @@ def test_a_chinese_notebook_has_chinese_prose_and_the_english_ones_code(tmp_path
         [re.sub("# @title.*", "", c["source"]) for c in each if c["cell_type"] == "code"]
         for each in cells.values()
     )
-    assert english == chinese and any(code.startswith("%%exercise masks") for code in chinese)
+    chinese.remove("%numformer exercises init notebook-work --language zh")
+    assert any(code.startswith("%%exercise masks") and "掩码" in code for code in chinese)
+    task = re.compile(r'(?<=\n)""".*?"""', re.DOTALL)
+    assert [task.sub("", code) for code in english] == [task.sub("", code) for code in chinese]
     text = "".join(c["source"] for c in cells["zh"] if c["cell_type"] == "markdown")
     assert "一道练习" in text and "model-translated" in text and "data:image/png" in text
     assert not re.search(r"<!--|\.md\)|\$`|练习指南", text)

@@ -3,6 +3,7 @@
 import difflib
 import io
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -55,7 +56,7 @@ def rerun(path: Path, *, write: bool = False, optional: bool = True) -> list[str
             stamp = pictures.stamp(code_so_far)
             needed = block.flags.get("requires")
             if not needed or (optional and is_here(needed)):
-                printed = _execute(cells[piece], namespace)
+                printed = _execute(cells[piece], piece.line, namespace)
                 output = _output(block, printed, output, stamp, write)
                 _take_picture(block, path, stamp, write)
             elif output and output.flags.get("from") != stamp:
@@ -84,7 +85,7 @@ def run_with_seed(path: Path, seed: int) -> str:
         for block in blocks:
             if "requires" not in block.flags or is_here(block.flags["requires"]):
                 reseeded = replace(cells[block], code=_SEED.sub(f"SEED = {seed}", block.body))
-                printed += _execute(reseeded, namespace)
+                printed += _execute(reseeded, block.line, namespace)
                 plt.close("all")
     return printed
 
@@ -112,10 +113,14 @@ def _fresh_settings() -> Iterator[None]:
             plt.close("all")
 
 
-def _execute(cell: Cell, namespace: dict[str, Any]) -> str:
+def _execute(cell: Cell, line: int, namespace: dict[str, Any]) -> str:
     cell.register()  # as on the website, so that the checker's reports quote the same lines
-    with redirect_stdout(io.StringIO()) as printed:
-        exec(compile(cell.code, cell.file, "exec"), namespace)
+    try:
+        with redirect_stdout(io.StringIO()) as printed:
+            exec(compile(cell.code, cell.file, "exec"), namespace)
+    except Exception:
+        print(f"The page's {cell.file}, which failed, begins at line {line + 1}", file=sys.stderr)
+        raise
     return "".join(f"{line.rstrip()}\n" for line in printed.getvalue().rstrip().splitlines())
 
 
