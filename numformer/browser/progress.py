@@ -10,15 +10,15 @@ _KINDS = {"read": 2, "place": 2, "chapter": 1, "block": 3}  # and the length of 
 
 
 def read(text: str) -> dict[str, Any]:
-    """The folder's "title", the files that had "passed", and the entries of the "book"."""
+    """The folder's "title", its files that were "begun" or "passed", and the "book"'s entries."""
     try:
         fields = json.loads(text)
         if fields["format"] <= FORMAT:
             book = [([*map(str, path)], str(kept)) for path, kept in fields["book"]]
             if any(_KINDS[path[0]] != len(path) for path, _ in book):
                 raise ValueError
-            passed = [*map(str, fields["passed"])]
-            return {"title": str(fields["title"]), "passed": passed, "book": book}
+            files = {state: [*map(str, fields[state])] for state in ("begun", "passed")}
+            return {"title": str(fields["title"]), "book": book} | files
     except (LookupError, TypeError, ValueError):
         raise InputError(f"{FILE} is damaged. Take it out of the zip, and upload that") from None
     raise InputError(f"{FILE} is from a newer website than this one")

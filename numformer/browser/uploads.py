@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import tempfile
 import zipfile
 from dataclasses import replace
@@ -15,11 +16,11 @@ from numformer.browser.practice import Stored, in_english, listing_of, opened, r
 from numformer.classroom.downloads import Item, items_in_zip
 from numformer.classroom.matching import Files
 from numformer.classroom.roster import safe_name
-from numformer.classroom.unpacking import Unpacked
+from numformer.classroom.unpacking import Code, Unpacked
 from numformer.exercises.folder import MANIFEST, OWN, Folder, Manifest
-from numformer.exercises.languages import LANGUAGES, in_language
 from numformer.exercises.marking.grader import LARGEST_FILE
 from numformer.exercises.starters import is_untouched, parsed, starter, starter_code
+from numformer.exercises.starters.earlier import earlier_starters
 from numformer.exercises.starters.from_file import as_text, needed_for
 from numformer.exercises.syllabus import DEALT, NUMBERED, file_name, is_ours
 from numformer.exercises.syllabus.dealing import canonical
@@ -49,7 +50,7 @@ def unpack(
             refuse_another_id(folder, manifest.student)
     with opened(here | brought) as folder, tempfile.TemporaryDirectory() as at:
         folder.manifest = manifest if MANIFEST in brought else folder.manifest
-        work, notes = _work_in(Unpacked(items, Path(at)), folder)
+        work, notes = _work_in(Unpacked(items, Path(at)), folder, done["begun"])
         listing = listing_of(folder)
     if kept := [file for file in earlier if file not in (MANIFEST, *work)]:
         notes.append(f"Copied from your earlier handout: {', '.join(kept)}.")
@@ -75,16 +76,17 @@ def _folder_for(
 def _shared_work(new: Manifest, folders: dict[str, Stored]) -> Stored:
     """A handout that was corrected must not begin empty, or its download would lack the work.
 
-    This is the id, the answers and the helpers of the latest handout with the same seed.
+    This is the id, the answers and the helpers of all handouts with its seed. The latest counts.
     """
-    for key in sorted(folders, key=lambda key: (len(key), key), reverse=True):
+    shared: Stored = {}
+    for key in sorted(folders, key=lambda key: (len(key), key)):
         old = _manifest_of(folders[key])
         ids = {canonical(each.student) for each in (old, new) if each.student}
         if new.seed and old.seed == new.seed and len(ids) < 2:
             dropped = [file_name(name) for name in old.exercises if name not in new.exercises]
             files = [file for file in folders[key] if file not in dropped and file.endswith(".py")]
-            return {file: folders[key][file] for file in [MANIFEST, *files]}
-    return {}
+            shared |= {file: folders[key][file] for file in [MANIFEST, *files]}
+    return shared
 
 
 def _manifest_of(files: Stored) -> Manifest:
@@ -117,7 +119,7 @@ def _progress_in(items: list[Item]) -> dict[str, Any]:
             return progress.read(_text_of(item))
     lines = (item.open().readline(80) for item in items if item.parts[-1] == "README.md")
     titles = (line[2:].decode(errors="replace").strip() for line in lines if line[:2] == b"# ")
-    return {"title": next(titles, ""), "passed": [], "book": []}
+    return {"title": next(titles, ""), "begun": [], "passed": [], "book": []}
 
 
 def _settings_in(items: list[Item]) -> Stored:
@@ -145,8 +147,8 @@ def _text_of(item: Item) -> str:
         raise InputError(f"{item.shown} could not be read: {error}") from None
 
 
-def _work_in(unpacked: Unpacked, folder: Folder) -> tuple[Stored, list[str]]:
-    """A starter is no work, and so never takes the place of any."""
+def _work_in(unpacked: Unpacked, folder: Folder, begun: list[str]) -> tuple[Stored, list[str]]:
+    """A starter never takes the place of work. One with notes in it is kept where there is none."""
     files, work = Files(unpacked.code, folder.manifest.exercises), {}
     notes, used = list(unpacked.faults), []
     for name in folder.manifest.exercises:
@@ -154,14 +156,13 @@ def _work_in(unpacked: Unpacked, folder: Folder) -> tuple[Stored, list[str]]:
             continue
         found = files.found_for(exercise := in_english(folder, name))
         used += found.considered
-        annotated = [code for code in found.named if _has_notes(code.text, exercise)]
-        if annotated and not (found.attempts or found.spares):
-            if folder.file(name).exists() and not is_untouched(
-                exercise, folder.file(name).read_bytes()
-            ):
-                notes.append(f"Not used: {annotated[0].shown}, whose code is still the starter's.")
+        noted = [c for c in found.named if file_name(name) in begun or _has_comments(c, exercise)]
+        if noted and not (found.attempts or found.spares):
+            here = folder.file(name)
+            if here.exists() and not is_untouched(exercise, here.read_bytes()):
+                notes.append(f"Not used: {noted[0].shown}, whose code is still the starter's.")
             else:
-                work[file_name(name)] = annotated[0].text
+                work[file_name(name)] = noted[0].text
         for first in (found.attempts or found.spares)[:1]:
             work[file_name(name)] = first.text
             if first.is_extracted and (tree := parsed(first.text)):
@@ -188,11 +189,7 @@ def _work_in(unpacked: Unpacked, folder: Folder) -> tuple[Stored, list[str]]:
     return work, notes
 
 
-def _has_notes(text: str, exercise: Exercise) -> bool:
-    """Has it a line that is in none of the starters, such as a comment?"""
-    ours = "\n".join(
-        starter(in_language(exercise, language), commands=commands)
-        for language in LANGUAGES
-        for commands in (True, False)
-    )
-    return any(line.strip() not in ours for line in text.splitlines())
+def _has_comments(code: Code, exercise: Exercise) -> bool:
+    """Any that are not the starter's."""
+    issued = [starter_code(exercise), *earlier_starters(exercise.name, starter_code(exercise))]
+    return any(comment.strip() not in "".join(issued) for comment in re.findall("#.*", code.text))

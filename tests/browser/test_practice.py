@@ -170,13 +170,21 @@ def test_an_answer_that_only_imports_ours_is_no_pass():
     assert (told["passed"], told["status"]) == (False, practice.NOT_OWN)
 
 
-@pytest.mark.parametrize("note", ['""" ask about this\n', "# ask about this\n"])
-def test_notes_in_a_starter_are_kept_but_replace_no_code(note):
+def test_notes_in_a_starter_are_kept_but_replace_no_code():
     starter = starters.starter(exercise_named("relu"))
-    noted = starter + note if note[0] == "#" else starter.replace('"""', note, 1)
-    assert unpack({"03_relu.py": noted})["files"]["03_relu.py"] == noted
-    told = unpack({"03_relu.py": noted}, {"": {"03_relu.py": RELU}})
+    commented, reworded = f"{starter}# ask about this\n", starter.replace("simplest", "SIMPLEST")
+    assert unpack({"03_relu.py": commented})["files"]["03_relu.py"] == commented
+    progress = {"format": 1, "title": "", "begun": ["03_relu.py"], "passed": [], "book": []}
+    download = zipped({"03_relu.py": reworded, "progress.json": json.dumps(progress)})
+    assert unpack({"work.zip": download})["files"]["03_relu.py"] == reworded
+    told = unpack({"03_relu.py": commented}, {"": {"03_relu.py": RELU}})
     assert told["work"] == [] and "still the starter's" in told["notes"][0]
+
+
+@pytest.mark.parametrize("release", ["b8f3e1c", "5a507c9"])
+def test_an_earlier_releases_starters_are_no_work(release):
+    files = {p.name: p.read_bytes() for p in (DATA / "releases" / release / "blank").glob("*.*")}
+    assert unpack({"blank.zip": zipped(files)})["work"] == []
 
 
 def handout(title, *names):
@@ -194,6 +202,7 @@ def test_handouts_that_share_a_seed_stay_apart_and_a_corrected_one_has_the_work(
     assert unpack(handout("Week 2", "relu", "linear"), **here)["folder"] == "spring 2"
     second = unpack(handout("Week 2", "softmax"), **here)
     assert (second["folder"], [*second["files"]]) == ("spring 2", ["exercises.json"])
+    here["folders"]["spring 2"] = second["files"]
     corrected = unpack(handout("Week 1", "relu", "softmax"), **here)
     assert corrected["files"].keys() == {"exercises.json", "03_relu.py"}
     assert corrected["listing"]["student"] == "2024017" and "03_relu.py" in corrected["notes"][0]

@@ -249,7 +249,7 @@ def test_a_tick_goes_when_a_helper_breaks_or_an_uploaded_claim_is_false(visit):
     choose(page, "helpers.py")
     enter(page, "def on(x): return x < 0")
     assert "1 of 33" in page.inner_text("#count")
-    claim = {"format": 1, "title": "", "passed": ["02_linear.py"], "book": []}
+    claim = {"format": 1, "title": "", "begun": [], "passed": ["02_linear.py"], "book": []}
     upload(page, "a.zip", zipped({"progress.json": json.dumps(claim), "02_linear.py": "x = 1"}))
     page.wait_for_selector("a[href$=linear] [title=begun]", state="attached")
 

@@ -14,6 +14,7 @@ export function progressOf(folder) {
   return {
     format: 1,
     title: store.read("title", folder.key) ?? "",
+    begun: Object.keys(folder.files).filter((file) => file.endsWith(".py")),
     passed: Object.keys(folder.files).filter((file) => folder.hasPassed(file)),
     book: paths.map((path) => [path, store.read(...path)]),
   };
