@@ -73,13 +73,13 @@ def test_python_loads_at_the_first_run_and_another_seed_can_be_tried(visit):
     stored = cell(page, 7).locator(".highlight-output pre").text_content()
     edit(page, 1, "SEED = 0", "SEED = 1")
     assert not [url for url in visitor.requests if "/python/" in url]
-    assert cell(page, 7).locator(".outdated").is_visible()
+    assert re.match("(?s).*before your change.*block 1", cell(page, 7).inner_text())
     assert "original code" in page.inner_text(".picture + .outdated")
     page.reload()
     cell(page, 1).locator(".cm-content:has-text('SEED = 1')").wait_for()
     other = run(page, 7)
     assert "without padding" in other and not same_output(other, stored)
-    assert run(page, 7) == other and not cell(page, 7).locator(".outdated").is_visible()
+    assert run(page, 7) == other and "before your change" not in cell(page, 7).inner_text()
     page.once("dialog", lambda dialog: dialog.accept())
     cell(page, 1).get_by_role("button", name="Reset").click()
     assert not page.locator(".outdated:visible, .changes:visible").count()
@@ -89,6 +89,8 @@ def test_python_loads_at_the_first_run_and_another_seed_can_be_tried(visit):
 def test_a_broken_backward_fails_the_check_below_it_until_it_is_reset(visit):
     page = visit().open(LINEAR)
     edit(page, 2, "self.bias.grad +=", "self.bias.grad -=")
+    page.reload()
+    cell(page, 2).locator(".cm-content").wait_for()  # so its fold is open
     run(page, 2)
     failed = cell(page, 3).locator(".result").inner_text()
     assert "Linear: FAILED (1 of 3" in failed and "This assert fails" in failed

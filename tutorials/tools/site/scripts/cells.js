@@ -117,6 +117,7 @@ class Cell {
     const kept = store.read(...this.path) ?? this.original;
     if (kept === this.code) return;
     this.code = kept;
+    if (this.isEdited) this.element.closest("details")?.setAttribute("open", "");
     (await this.opened()).open(this.code);
   }
 
@@ -129,8 +130,18 @@ class Cell {
     this.element.classList.toggle("edited", this.isEdited);
     this.element.classList.toggle("is-outdated", isOutdated);
     this.resetButton.hidden = state === "running" || !(this.isEdited || state);
-    this.remark.hidden = !isOutdated || !(this.stored || state) || Boolean(this.source);
-    fill(this.remark, t("The code has changed since this output was made."));
+    // An edit far above, or in a fold, would otherwise be hard to think of.
+    const changed = this.needs.map((n) => this.all[n - 1]).filter((c) => c.isEdited && c !== this);
+    const remarks = [
+      isOutdated && t("This output is from before your change."),
+      changed.length && [t("It depends on what you changed in:"), changed.map((c) => linkTo(c))],
+    ];
+    const hasOutput = !this.source && (this.stored || state);
+    fill(
+      this.remark,
+      remarks.flat(2).map((each) => each && el("span", each)),
+    );
+    this.remark.hidden = !hasOutput || !this.remark.firstChild;
     if (!this.picture) return;
     const isDrawnFromOther = this.codeNeeded !== this.firstMadeFrom;
     const said = t(
@@ -140,7 +151,7 @@ class Cell {
   }
 }
 
-/** In each block, and in one line at the top, since an edit may be inside a closed fold. */
+/** In each block, and in one line at the top. */
 export function showChanges(cells) {
   for (const cell of cells) cell.showChanges();
   const edited = cells.filter((cell) => cell.isEdited);

@@ -50,7 +50,8 @@ function open() {
   byId("solution").hidden = !entry.hasSolution;
   byId("check").hidden = Boolean(entry.isOther) && !checking;
   byId("reset").textContent = entry.isOther ? t("Remove this file") : t("Start again");
-  showResult(!entry.isOther && el("p.absent", t("Write your code, and press Check.")));
+  const begin = !entry.isOther && el("p.absent", t("Write your code, and press Check."));
+  showResult(folder.hasPassed(entry.file) ? verdict(true, t("passed")) : begin);
   drawHints(0);
 }
 
@@ -264,7 +265,10 @@ byId("chosen").onchange = saying(async ({ target }) => {
   if (!into) return;
   choose(into.key);
   // The zip says that these had passed, but they may have been edited since.
-  for (const each of claimed) await marked(into, each, {});
+  for (const each of claimed) {
+    const { passed } = await marked(into, each, {});
+    if (!passed && each.name === entry?.name) markResultStale();
+  }
 });
 byId("student").oninput = ({ target }) => store.write(["student"], target.value);
 byId("dealing").onsubmit = saying(async (event) => {

@@ -22,15 +22,16 @@ export function report(text) {
   return el("div.report.flowing", lines.map(shown));
 }
 
-/** A task's paragraphs flow, and what is indented keeps its columns. */
+/** A task's paragraphs and lists flow. All else that is indented keeps its columns. */
 export function task(text) {
-  return text
-    .split(/((?:^ .*\n?)+)/m)
-    .map((part, index) =>
-      index % 2
-        ? el("pre", { tabindex: 0 }, part.replace(/^ {1,4}/gm, ""))
-        : part.split("\n\n").map((paragraph) => paragraph.trim() && el("p", withCode(paragraph))),
-    );
+  const indented = (part) => {
+    const [before, ...items] = part.split(/^ {2}(?:-|\d\.) /m);
+    if (before) return el("pre", { tabindex: 0 }, part.replace(/^ {1,4}/gm, ""));
+    const flowing = items.map((item) => el("li", withCode(item.replace(/\n +/g, "\n"))));
+    return el(part.startsWith("  -") ? "ul" : "ol", flowing);
+  };
+  const prose = (part) => part.split("\n\n").map((each) => each.trim() && el("p", withCode(each)));
+  return text.split(/((?:^ .*\n?)+)/m).map((part, at) => (at % 2 ? indented(part) : prose(part)));
 }
 
 /** A line break would show as a space, which Chinese does not have between its characters. */

@@ -69,7 +69,8 @@ export async function upload(python, files, current) {
   const opened =
     into.key !== current.key &&
     t("Its exercises are now open. Your other work is still here, in the menu above the list.");
-  say([taken, opened, ...told.notes].filter((line) => line).join("\n"));
+  const book = told.book.length && t("Your place in the book, and your changes to it, came too.");
+  say([taken, book, opened, ...told.notes].filter((line) => line).join("\n"));
   for (const [file, text] of Object.entries(told.files)) into.write(file, text);
   into.listing = told.listing;
   if (told.title && told.listing.isHandout) store.write(["title", into.key], told.title);
