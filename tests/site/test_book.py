@@ -143,6 +143,17 @@ def test_a_picture_enlarges_and_suits_the_theme_and_the_menu_closes(visit):
     assert not page.is_checked("#__toc") and not page.locator("dialog").count()
 
 
+@pytest.mark.parametrize("width", [360, 1100, 1500])
+def test_nothing_covers_the_bar_in_the_middle_of_a_chapter(visit, width):
+    page = visit(viewport={"width": width, "height": 720}).open("tutorials/07-attention.html")
+    page.evaluate("scrollTo({top: 3000, behavior: 'instant'})")
+    is_on_top = """each => {
+        const { x, y, width, height } = each.getBoundingClientRect();
+        return each.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+    }"""
+    assert all(each.evaluate(is_on_top) for each in page.locator(".bar-of-site > *").all())
+
+
 @pytest.mark.parametrize("path", ["docs/overview.html", "zh/docs/teaching.html"])
 def test_the_install_command_takes_the_sites_wheel(visit, home, path, tmp_path):
     page = visit().open(path)
