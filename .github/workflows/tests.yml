@@ -49,3 +49,17 @@ jobs:
       - run: python -m pytest -q -n 2 -m extras
         env:
           OPENBLAS_NUM_THREADS: "1"
+
+  book:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: python -m pip install -e ".[test,site,site-test]"
+      - run: python -m tutorials.tools site --out build/site
+      - run: python -m pytest -q -n auto -m long tests/site
+        env:
+          NUMFORMER_SITE: ${{ github.workspace }}/build/site
