@@ -53,8 +53,8 @@ def main() -> None:
             wait_for_python(page)
             Image.open(io.BytesIO(page.screenshot())).quantize().save(args.picture, optimize=True)
             return
-        chapters = sorted(args.site.glob("tutorials/[0-9]*.html"))
-        sizes = [loaded_by(browser, f"{home}tutorials/{page.name}") / 1e3 for page in chapters]
+        chapters = [p.relative_to(args.site) for p in args.site.rglob("tutorials/[0-9]*.html")]
+        sizes = [loaded_by(browser, home + page.as_posix()) / 1e3 for page in chapters]
         print(f"A chapter, before pictures: {min(sizes):.0f} to {max(sizes):.0f} kB")
         for name in ("explorer", "practice"):
             print(f"The {name}: {loaded_by(browser, f'{home}{name}.html') / 1e6:.1f} MB")
