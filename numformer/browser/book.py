@@ -8,7 +8,6 @@ import ast
 import copy
 import io
 import sys
-import traceback
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
@@ -21,7 +20,7 @@ import numpy as np
 from numformer.browser.cells import Cell, plan
 from numformer.browser.patching import patch
 from numformer.browser.running import Tell, library_as_it_is
-from numformer.support.tracebacks import headline
+from numformer.support.tracebacks import headline, places
 
 MOST_PRINTED = 20_000  # characters, for each block
 _PATCHED = ("decoding", "gradcheck", "tasks.loading", "text", "training")  # beside nf's own imports
@@ -135,13 +134,13 @@ def _execute(cell: Cell, tell: Tell) -> bool:
 
 def _described(error: BaseException) -> tuple[str, list[tuple[int, int]]]:
     """Its headline, and the block and line of each place in the chapter, the innermost last."""
-    places = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+    lines = [(place.file.name, place.number) for place in places(error)]  # the innermost first
     said = headline(error)
     if isinstance(error, SyntaxError):
-        places.append((error.filename or "", error.lineno or 1))
+        lines.insert(0, (error.filename or "", error.lineno or 1))
         said = f"{type(error).__name__}: {error.msg}"
-    ours = [(int(file[6:]), line) for file, line in places if file.startswith("block ")]
-    return said.removesuffix(": "), [*dict.fromkeys(reversed(ours))][::-1]
+    ours = [(int(file[6:]), line) for file, line in lines if file.startswith("block ")]
+    return said.removesuffix(": "), [*dict.fromkeys(ours)][::-1]
 
 
 class _Printed(io.TextIOBase):

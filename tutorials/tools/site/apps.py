@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from numformer.browser import exploring, practice
-from numformer.exercises.syllabus import NAMES, exercise_named
 from numformer.explorer.standalone import ASSETS
 from tutorials.tools.pages import COURSE, PageError, chapters
-from tutorials.tools.site.live import SOME_SITE
+from tutorials.tools.site.live import SOME_SITE, exercises_of
 
 HERE = Path(__file__).parent
 EXAMPLE = "A dog runs through the snow."
@@ -46,10 +45,7 @@ def write(work: Path, site: Path) -> str:
     dump(python / "sizes.json", {file.name: file.stat().st_size for file in fetched})
 
     options = {"nodePaths": [str(work / "node_modules")], "alias": {"explorer": str(ASSETS)}}
-    exercises = {
-        chapter.stem: [n for n in NAMES if exercise_named(n).tutorial.endswith(f"/{chapter.name}")]
-        for chapter in chapters()
-    }
+    exercises = {chapter.stem: exercises_of(chapter.stem) for chapter in chapters()}
     options["define"] = {"CHAPTERS": json.dumps(exercises), "SOME_SITE": json.dumps(SOME_SITE)}
     node(work, "bundle.cjs", options | {"absWorkingDir": str(HERE), "outdir": str(app)})
     (app / "licences.txt").write_text(_licences(work), encoding="utf-8")

@@ -53,6 +53,10 @@ def _lacking(block: Block, t: Say) -> str:
     return t("a download") if is_model(needed) or is_file(needed) else needed
 
 
+def exercises_of(chapter: str) -> list[str]:
+    return [name for name in NAMES if exercise_named(name).tutorial.endswith(f"/{chapter}.md")]
+
+
 def with_exercises(piece: Piece, t: Say, in_tables: bool) -> Piece:
     """Each mention of an exercise opens it."""
 

@@ -5,7 +5,6 @@ import re
 import shutil
 from pathlib import Path
 
-from numformer.exercises.syllabus import NAMES, exercise_named
 from tutorials.tools.github_math import INLINE
 from tutorials.tools.pages import COURSE, LOCAL_LINK, Block, chapters, parse
 from tutorials.tools.site import live
@@ -130,9 +129,8 @@ def _downloads(chapter: str, wheel: str, edition: Edition) -> str:
     ).format(
         f'download href="../notebooks/{chapter}.ipynb"', f'download href="../{edition.top}{wheel}"'
     )
-    names = [name for name in NAMES if exercise_named(name).tutorial.endswith(f"/{chapter}.md")]
     label = t("Its exercises")
-    exercises = [f'<a href="#exercises">{label}</a>'] if names else []
+    exercises = [f'<a href="#exercises">{label}</a>'] if live.exercises_of(chapter) else []
     label = t("Its slides")
     slides = f'<a href="../slides/{chapter}.html">{label}</a>'
     links = " · ".join([*exercises, slides, notebook])
