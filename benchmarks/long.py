@@ -59,7 +59,7 @@ def _fused(arrays: np.ndarray) -> tuple:
     return torch.autograd.grad(out, inputs, torch.from_numpy(arrays[3]))
 
 
-def _megabytes(function, arrays: np.ndarray) -> float:
+def megabytes(function, arrays) -> float:
     tracemalloc.start()
     function(arrays)
     peak = tracemalloc.get_traced_memory()[1]
@@ -80,7 +80,7 @@ def attention() -> None:
             work = {way: partial(way, arrays) for way in (_blockwise, _fused)}
             in_turn(work, 1)
             seconds, gradients = in_turn(work, 5)
-            memory = [_megabytes(way, arrays) for way in (_blockwise, _plain)]
+            memory = [megabytes(way, arrays) for way in (_blockwise, _plain)]
         assert np.allclose(*map(np.array, gradients.values()), atol=1e-4)
         ours, theirs = seconds.values()
         times = f"{1000 * median(ours):.0f} | {1000 * median(theirs):.0f} | {ratio(theirs, ours)}"

@@ -1,6 +1,7 @@
 """The default language model in turn with nanoGPT's CPU run: python -m benchmarks.shakespeare FILE
 
 FILE is Tiny Shakespeare. The PyTorch model has the shape and recipe that nanoGPT's README gives.
+With --variants, it compares experts, a window and delta layers with the default, at equal time.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from torch import nn
 from torch.nn import functional
 
 WIDTH, HEADS, LAYERS, CONTEXT, BATCH, STEPS, WARMUP = 128, 4, 4, 64, 12, 2000, 100
+VARIANTS = ["", "num_experts=8 d_ff=64", "window=16", "layer_types=delta,full", "layer_types=delta"]
 
 
 class Block(nn.Module):
@@ -77,7 +79,7 @@ def pytorchs(text: str) -> tuple[float, float]:
         return seconds, model(ids[cut:].unfold(0, CONTEXT + 1, CONTEXT)).item()
 
 
-def ours(file: Path) -> tuple[float, float]:
+def ours(file: Path, *options: str) -> tuple[float, float]:
     """The seconds of the whole command, with its start-up, validation, picture and sample."""
     with TemporaryDirectory() as out:
         text, parts = file.read_text("utf-8"), [Path(out, "train.txt"), Path(out, "valid.txt")]
@@ -85,16 +87,31 @@ def ours(file: Path) -> tuple[float, float]:
         for path, part in zip(parts, (text[:cut], text[cut:]), strict=True):
             path.write_text(part, "utf-8")
         command = [sys.executable, "-m", "numformer", "train", parts[0], "--valid", parts[1]]
-        command += ["--task=generate", "--out", out]
+        command += ["--task=generate", "--out", out, *options]
         began = time.perf_counter()
         said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return time.perf_counter() - began, float(re.findall(r"Validation loss: (\S+)", said)[0])
 
 
+def variants(file: Path, minutes: float = 0.5, seeds: int = 3) -> None:
+    """In turn, so that a change in the machine's speed falls on all alike."""
+    losses: dict[str, list[float]] = {settings: [] for settings in VARIANTS}
+    for seed in range(seeds):
+        for settings, found in losses.items():
+            options = [f"--set={setting}" for setting in settings.split()]
+            found.append(ours(file, f"--minutes={minutes}", f"--seed={seed}", *options)[1])
+    for settings, found in losses.items():
+        spread = f"{min(found):.3f} to {max(found):.3f}"
+        print(f"| {settings or 'the default'} | {sum(found) / seeds:.3f} ({spread}) |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    file = parser.parse_args().file
+    parser.add_argument("--variants", action="store_true")
+    file = (args := parser.parse_args()).file
+    if args.variants:
+        return variants(file)
     runs = [ours(file), pytorchs(file.read_text(encoding="utf-8")), ours(file)]
     for name, (seconds, nats) in zip(["numformer", "PyTorch", "numformer"], runs, strict=True):
         print(f"{name:10} {seconds:6.1f} s  {nats:.3f} nats per character")

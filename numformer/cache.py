@@ -34,7 +34,10 @@ class Cache:
         self.length = 0
         self.source: Any = None  # a translator's SourceCache
         self._kept: dict[int, tuple[int, list[Array]]] = {}  # by layer: a length, and arrays
-        self._hide: Array | None = None  # (B, 1, 1, length): the padding so far
+        self._dropped: dict[int, int] = {}  # by layer: how many tokens have left its window
+        self._states: dict[int, Array] = {}  # by layer
+        self._rows = 0  # B
+        self._hide: Array | None = None  # (B, 1, 1, length): the padding so far, if there is any
         self._model: Layer | None = None
         self._unchecked: list[tuple[str, Layer]] = []  # until the second call
 
@@ -56,16 +59,47 @@ class Cache:
 
     def length_of(self, layer: Layer) -> int:
         """How many tokens `layer` has added so far: the position of its next one."""
-        return self._kept.get(id(layer), (0,))[0]
+        return self._kept.get(id(layer), (0,))[0] + self._dropped.get(id(layer), 0)
+
+    def keep_last(self, layer: Layer, count: int) -> None:
+        """Forget all but the last `count` tokens that `layer` has added."""
+        length, kept = self._kept[id(layer)]
+        if (excess := length - count) > 0:
+            kept = [array[..., excess:, :] for array in kept]  # views, until they next grow
+            self._kept[id(layer)] = count, [a.copy() for a in kept] if excess > 1 else kept
+            self._dropped[id(layer)] = self._dropped.get(id(layer), 0) + excess
+
+    def state_of(self, layer: Layer, start: Array) -> Array:
+        """What `layer` last gave to `keep_state`. Before that, `start`."""
+        return self._states.get(id(layer), start)
+
+    def keep_state(self, layer: Layer, state: Array) -> None:
+        """For a layer whose memory is one (B, ...) array, however many tokens it has read."""
+        self._states[id(layer)] = state
+
+    @property
+    def size(self) -> int:
+        """How many numbers the layers keep here, for all texts together."""
+        rows = (array[..., :length, :] for length, kept in self._kept.values() for array in kept)
+        own = sum(array.size for array in (*rows, *self._states.values()))
+        return own + (self.source.size if self.source else 0)
+
+    @property
+    def can_truncate(self) -> bool:
+        """False once a token has left a window, or has been written into a state."""
+        return not (self._dropped or self._states)
 
     def reorder(self, rows: Array) -> None:
         """Go on with these rows of the batch, in this order. A row may be repeated or left out."""
         rows = np.asarray(rows)
-        if self._hide is not None:
-            before = np.arange(len(self._hide))
+        if self._rows:
+            before = np.arange(self._rows)
             if np.array_equal(rows := before[rows], before):
                 return
+            self._rows = len(rows)
+        if self._hide is not None:
             self._hide = self._hide[rows]
+        self._states = {key: state[rows] for key, state in self._states.items()}
         for key, (length, kept) in self._kept.items():
             self._kept[key] = length, [_rows_of(array, rows) for array in kept]
         if self.source is not None:
@@ -73,7 +107,14 @@ class Cache:
 
     def truncate(self, length: int) -> None:
         """Forget all but the first `length` tokens."""
-        self.length = length = min(length, self.length)
+        if length >= self.length:
+            return
+        if not self.can_truncate:
+            raise ValueError(
+                "this cache cannot go back, since a window or a delta layer has forgotten how it "
+                "was. Make a new nf.Cache(), or keep a copy.deepcopy(cache) from that time."
+            )
+        self.length = length
         self._kept = {key: (length, kept) for key, (_, kept) in self._kept.items()}
         if self._hide is not None:
             self._hide = self._hide[..., :length]
@@ -85,19 +126,23 @@ class Cache:
         """
         self._check(model, len(ids))
         count, total = ids.shape[1], self.length + ids.shape[1]
+        if hide is None and self._hide is None:
+            self._rows, self.length = len(ids), total
+            return None
         hide = np.zeros((1, 1, 1, count), bool) if hide is None else hide
         if hide.shape[1:] not in [(1, 1, count), (1, 1, total)]:
             raise ValueError(f"with a cache, hide must have the shape of the ids, {ids.shape}")
         hide = hide.repeat(len(ids) // len(hide), axis=0)  # a copy, with a row for each text
-        if self._hide is not None and hide.shape[-1] == count:
-            hide = np.concatenate([self._hide, hide], axis=-1)
+        if hide.shape[-1] == count:
+            unpadded = np.zeros((len(ids), 1, 1, self.length), bool)
+            hide = np.concatenate([unpadded if self._hide is None else self._hide, hide], axis=-1)
         is_padded = hide.any()
         if is_padded and self.length and not hasattr(model, "padding_id"):
             before, new = np.split(~hide, [self.length], axis=-1)  # True at the real tokens
             if (before.any(axis=-1) & ~before[..., -1] & new.any(axis=-1)).any():
                 raise ValueError("a text cannot go on after its padding; pad prompts on the left")
-        self._hide, self.length = hide, total
-        return hide if is_padded else None
+        self._hide, self._rows, self.length = hide if is_padded else None, len(ids), total
+        return self._hide
 
     def read_source(self, encode: Callable[[Array], Array], ids: Array) -> tuple[Array, Array]:
         """A translator's memory, and its padding mask. They have a row for each source sentence.
@@ -127,15 +172,15 @@ class Cache:
             self._unchecked = survey.layers[1:]
         if self._model not in (None, model):
             raise ValueError("this cache holds another model's keys; make a new nf.Cache()")
-        if self._hide is not None and len(self._hide) != rows:
-            raise ValueError(f"the cache holds {len(self._hide)} text(s), and the ids have {rows}")
+        if self._rows not in (0, rows):
+            raise ValueError(f"the cache holds {self._rows} text(s), and the ids have {rows}")
         if self.length and self._unchecked:
             self._check_that_it_arrived(model)
         self._model = model
 
     def _check_that_it_arrived(self, model: Layer) -> None:
         """A layer that was never handed the cache would see the newest token alone."""
-        users = {*self._kept, *(self.source._kept if self.source else ())}
+        users = {*self._kept, *self._states, *(self.source._kept if self.source else ())}
         used = "".join(f" {path}." for path, layer in self._unchecked if id(layer) in users)
         for path, layer in self._unchecked:
             if (

@@ -90,6 +90,16 @@ def forward_only() -> Iterator[None]:
                 vars(layer)[name] = value
 
 
+def is_remembering() -> bool:
+    """False inside `forward_only`."""
+    return clock.assigned is None
+
+
+def change_thread() -> None:
+    """Before a backward whose forward and loss may have run on another thread."""
+    clock.this_pass = clock.loss_pass = 0
+
+
 def note_assignment(layer: object, name: str) -> None:
     """Inside `forward_only`, before `layer.name` is set. Only what a forward sets is put back."""
     frame: Any = sys._getframe()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, named_layers, named_weights, parts
-from numformer.memory import clock
+from numformer.memory import clock, is_remembering
 from numformer.recording import is_recorded
 from numformer.state import LeftOut, held_by, is_state, items_of, mapped
 from numformer.support.arguments import is_numbers, leaves
@@ -92,7 +92,7 @@ class Replay:
 
 def may_replay(layer: Layer) -> bool:
     """Not if no backward will come, or if a recording must see all that happens."""
-    return clock.assigned is None and not is_recorded(layer)
+    return is_remembering() and not is_recorded(layer)
 
 
 def _forget(root: Layer, is_of_the_pass: Callable[[Array], bool]) -> None:

@@ -28,6 +28,11 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"{args.model} has only --kind {kind}")
         tokens, weights = loaded.attention(args.text)
         weights = _chosen(weights, args.layer)
+        if any(each is None for each in weights):
+            raise InputError(
+                "a delta layer has no attention weights to draw. With --layer N, choose another of "
+                f"this model's layers: {', '.join(loaded.model.config.type_of_each_layer)}"
+            )
         if len(tokens) > (most := int((_MOST_CELLS / len(weights) / len(weights[0])) ** 0.5)):
             cure = "" if args.layer else ", or more with --layer N"
             raise InputError(f"{len(tokens)} tokens are too many; the limit here is {most}{cure}")

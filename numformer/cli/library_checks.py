@@ -183,6 +183,27 @@ def _recomputed(b: Bench) -> Case:
     return case(layer, b.target, b.source, hide=b.hide_source)
 
 
+def _experts(b: Bench) -> Case:
+    layer = layers.MixtureOfExperts(b.width, b.sizes.heads, 3, 2, balance=0.5, rng=b.rng)
+    return case(layer, b.source, hide=b.source_ids == 0)
+
+
+def _sliding_window(b: Bench) -> Case:
+    layer = layers.SlidingWindowAttention(b.width, b.sizes.heads, 1, window=2, rng=b.rng)
+    return case(layer, b.target, b.source, b.normal(*b.source.shape), hide=b.hide_source)
+
+
+def _delta_rule(b: Bench, layer: Layer) -> Case:
+    query, key = (b.per_head(b.sizes.source, b.width) / b.width**0.5 for _ in range(2))
+    beta, decay = b.rng.random((2, *query.shape[:-1]))
+    return case(layer, query, key, b.per_head(b.sizes.source, b.sizes.d_ff), beta, decay)
+
+
+def _delta_attention(b: Bench) -> Case:
+    layer = layers.DeltaAttention(b.width, b.sizes.heads, rng=b.rng)
+    return case(layer, *b.normal(3, *b.source.shape), hide=b.hide_source)
+
+
 LLAMA: dict[str, Any] = {"positions": "rotary", "norm": "rms", "activation": "gated_silu"}
 LLAMA |= {"attention_bias": False, "num_groups": 1}
 _QWEN = {"query_key_norm": True, "attention_bias": True, "attention_output_bias": False}
@@ -282,6 +303,11 @@ COMPONENTS: dict[str, Callable[[Bench], Case]] = {
     "clipped-policy-loss": _clipped_policy,
     "blockwise-attention": _blockwise,
     "recomputed": _recomputed,
+    "mixture-of-experts": _experts,
+    "sliding-window-attention": _sliding_window,
+    "delta-rule-loop": lambda b: _delta_rule(b, layers.DeltaRuleLoop()),
+    "delta-rule": lambda b: _delta_rule(b, layers.DeltaRule(chunk=3)),
+    "delta-attention": _delta_attention,
 }
 
 

@@ -137,6 +137,8 @@ def _summarise(training: Run, folder: RunFolder) -> bool:
     history = training.history
     epochs, minutes = len(history) / training.steps_per_epoch, history.seconds / 60
     print(f"Trained for {len(history):,} steps ({epochs:.1f} epochs, {minutes:.1f} minutes).")
+    for line in training.experts.lines():
+        print(line)
     if losses := history.validations():
         best_step, last = min(losses, key=losses.__getitem__), losses[max(losses)]
         name, sign, best = (

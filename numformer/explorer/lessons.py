@@ -37,6 +37,7 @@ _USUAL = "x=x output=y weight=W bias=b gain=g memory=m context=m query=q key=k v
 _WHOLE = "09-the-whole-model"
 _LATER = "15-gpt2-to-llama"
 _T5 = "16-bert#T5: positions as a bias"
+_FIXED = "23-fixed-memory"
 _TWICE = "x was used twice, so its two gradients add up."
 _SLOPE = "Each element's gradient is multiplied by the slope at that element."
 _RESIDUAL = "06-add-and-norm#Putting them together, in two ways"
@@ -286,8 +287,43 @@ LESSONS: dict[type, Lesson] = {
         "O = gelu(gate(x)); E = expand(x); y = contract(O ⊙ E)",
         "~M = contract_back(~y); ~x = expand_back(~M ⊙ O) + gate_back(gelu_back(~M ⊙ E))",
         "One projection decides how much of another gets by.", _TWICE),
+    layers.MixtureOfExperts: Lesson(
+        "Mixture of experts", "22-experts#Backward",
+        "p = softmax(router(x)); g = gates(top_k(p)); y = Σ_i g_i expert_i(x)",
+        "~g_i = ~y · expert_i(x); ~p = gates_back(~g); "
+        "~x = router_back(softmax_back(~p)) + Σ_i expert_{i back}(g_i ~y)",
+        "Each token visits only its best experts. Those below run side by side, each on its own "
+        "tokens, and one that got none is not shown.",
+        "The choice has no gradient, so the router learns through the gates. The balancing loss is "
+        "left out here."),
+    layers.SlidingWindowAttention: Lesson(
+        "Sliding-window attention", f"{_FIXED}#A window",
+        "Q = split(query(q)), and so for K and V; H = attention(Q, repeat(K), repeat(V)); "
+        "y = output(merge(H))",
+        "~H = split(output_back(~y)); ~Q, ~K, ~V = attention_back(~H); "
+        "~q = query_back(merge(~Q)); ~k = key_back(merge(Σ_group ~K)), and so for ~v",
+        "A token sees only itself and the few tokens before it.",
+        "A window is only a mask, so no gradient goes to a key outside it."),
+    layers.DeltaAttention: Lesson(
+        "Delta attention", f"{_FIXED}#In a language model",
+        "Q = unit(split(query(q))), and so for K; V = split(value(v)); "
+        "β = sigmoid(beta(k)), α = sigmoid(decay(k)); y = output(merge(norm(rule(Q, K, V, β, α))))",
+        "~Q, ~K, ~V, ~β, ~α = rule_back(norm_back(split(output_back(~y)))); "
+        "~q = query_back(merge(unit_back(~Q))); ~v = value_back(merge(~V)); "
+        "~k = key_back(…) + beta_back(…) + decay_back(…)",
+        "In the place of attention, each head has a memory of fixed size.",
+        "k was used three times, so three gradients add up."),
+    layers.DeltaRule: Lesson(
+        "Delta rule", f"{_FIXED}#Backpropagation through time",
+        "for t = 1 … T:; F = α_t S, E = v_t − k_t F; S = F + β_t k_t^T E; O_t = q_t S",
+        "for t = T … 1:; ~S += q_t^T ~O_t, ~q_t = ~O_t S^T; ~v_t = β_t k_t ~S; "
+        "~F = ~S − k_t^T ~v_t; ~S = α_t ~F",
+        "The memory fades, the key's value is corrected, and the query reads the memory.",
+        "The memory's gradient is carried from the last token to the first. The source does this "
+        "a chunk at a time.", "output=O beta=β decay=α"),
 }
 # fmt: on
+LESSONS[layers.DeltaRuleLoop] = LESSONS[layers.DeltaRule]
 LESSONS[layers.ScaledRotaryPositions] = LESSONS[layers.RotaryPositions]
 
 

@@ -10,6 +10,7 @@ from numformer.core import Array, Layer
 from numformer.explorer.example import Example
 from numformer.explorer.lessons import is_patched
 from numformer.layers import CrossEntropy, Dropout, Identity, Softmax
+from numformer.model.balancing import mixtures_in
 from numformer.recording import Call, record
 from numformer.swap import shared, with_own_gradients
 
@@ -33,7 +34,10 @@ class Pass:
 
 def working_copy(model: Layer) -> Layer:
     """With dropout off and gradients of its own, so that the user's model is left as it was."""
-    return with_own_gradients(model).eval()
+    copy = with_own_gradients(model).eval()
+    for layer in mixtures_in(copy):
+        layer.balance = 0  # every gradient that is shown is of the one loss that is shown
+    return copy
 
 
 def loss_for(example: Example) -> Layer:

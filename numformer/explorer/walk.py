@@ -14,13 +14,30 @@ from numformer.explorer import lessons
 from numformer.explorer.passes import LOSS, MODEL, Pass, arrays_of, shapes_at_other_lengths
 from numformer.explorer.pictures import Axis, Picture, length_of, packed
 from numformer.gradcheck.measure.arrays import RELATIVE
-from numformer.layers import Embedding, OutputProjection, ScaledDotProductAttention, Softmax
+from numformer.layers import (
+    Embedding,
+    MixtureOfExperts,
+    OutputProjection,
+    ScaledDotProductAttention,
+    Softmax,
+)
 from numformer.layers.add_norm import AddNorm
 from numformer.recording import Call
 
 _RIVALS, _RIVALS_OF_A_WORD = 12, 5  # of the tokens that were not wanted, how many are shown
 _ROUNDING = 1e-10  # a gradient that is shorter than this is zero
-_NAMED_BY_CLASS = (MODEL, LOSS, "sublayer", "heads", "attention", "norm", "relu", "gelu", "silu")
+_NAMED_BY_CLASS: tuple[str, ...] = (
+    MODEL,
+    LOSS,
+    "sublayer",
+    "heads",
+    "attention",
+    "norm",
+    "relu",
+    "gelu",
+    "silu",
+)
+_NAMED_BY_CLASS += ("rule",)
 
 
 @dataclass(frozen=True)
@@ -112,7 +129,9 @@ class _Walker:
         }
 
     def _is_stack(self, name: str) -> bool:
-        """Does it hold a list of layers? The diagram then keeps it open."""
+        """Does it hold a list of layers, one after another? The diagram then keeps it open."""
+        if isinstance(self.done.calls[name].layer, MixtureOfExperts):
+            return False
         return any(child[-1].isdigit() or self._is_stack(child) for child in self.children[name])
 
     def _ids(self, name: str) -> Iterator[dict[str, Any]]:
@@ -254,8 +273,8 @@ def _title(name: str, call: Call) -> str:
     layer: Layer = call.layer
     last = (call.path or name).rpartition(".")[2]
     if last.isdigit():
-        return f"Layer {int(last) + 1}"
-    if last in _NAMED_BY_CLASS or last.endswith("_norm"):
+        return f"{'Expert' if call.path.endswith(f'experts.{last}') else 'Layer'} {int(last) + 1}"
+    if last in _NAMED_BY_CLASS or last.endswith("_norm") or isinstance(layer, MixtureOfExperts):
         return lessons.name_of(layer)
     words = re.sub("^(self|cross|feed)_", r"\1-", last).replace("_", " ").capitalize()
     return words + " block" * isinstance(layer, AddNorm)

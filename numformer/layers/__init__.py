@@ -6,10 +6,14 @@ from numformer.layers.blockwise import BlockwiseAttention
 from numformer.layers.by_length import AttentionByLength
 from numformer.layers.clipped_policy import ClippedPolicyLoss, group_advantages
 from numformer.layers.cross_entropy import CrossEntropy
+from numformer.layers.delta_attention import DeltaAttention
+from numformer.layers.delta_loop import DeltaRuleLoop
+from numformer.layers.delta_rule import DeltaRule
 from numformer.layers.distillation import DistillationLoss
 from numformer.layers.dpo import DPOLoss
 from numformer.layers.dropout import Dropout
 from numformer.layers.embedding import Embedding
+from numformer.layers.experts import MixtureOfExperts
 from numformer.layers.feed_forward import FeedForward
 from numformer.layers.gated_feed_forward import GatedFeedForward
 from numformer.layers.geglu import GEGLU
@@ -37,6 +41,7 @@ from numformer.layers.relu import ReLU
 from numformer.layers.rms_norm import RMSNorm
 from numformer.layers.rotary import RotaryPositions, ScaledRotaryPositions
 from numformer.layers.silu import SiLU
+from numformer.layers.sliding_window import SlidingWindowAttention
 from numformer.layers.softmax import Softmax
 from numformer.layers.tanh import Tanh
 
@@ -88,4 +93,9 @@ __all__ = [
     "BlockwiseAttention",
     "AttentionByLength",
     "Recomputed",
+    "MixtureOfExperts",
+    "SlidingWindowAttention",
+    "DeltaRuleLoop",
+    "DeltaRule",
+    "DeltaAttention",
 ]

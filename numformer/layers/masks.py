@@ -3,7 +3,7 @@
 import numpy as np
 
 from numformer.core import Array
-from numformer.support.checks import check_arrays
+from numformer.support.checks import check_arrays, check_hide
 from numformer.support.special_tokens import PAD_ID
 
 
@@ -43,6 +43,30 @@ def distance_mask(queries: int, keys: int, causal: bool, window: int | None = No
     return np.lib.stride_tricks.sliding_window_view(hidden, keys)[::-1]
 
 
+def with_window(hide: Array | None, queries: int, keys: int, window: int) -> Array:
+    """The last `keys` columns of `hide`. They now also hide later keys, and those too far back."""
+    far = distance_mask(queries, keys, causal=True, window=window)
+    if hide is None:
+        return far
+    hide = np.asarray(hide)[..., -keys:]
+    return far if _is_only_causal(hide) else far | hide
+
+
+def padding_in(hide: Array | None, length: int) -> Array:
+    """The reverse of `causal_mask`: which of the last `length` keys are padding, (B, H, length)."""
+    if hide is None or _is_only_causal(np.asarray(hide)):
+        return np.zeros((1, 1, length), bool)
+    check_hide(hide, shape := (1,) * (4 - np.ndim(hide)) + np.shape(hide))
+    hide = np.reshape(hide, shape)[..., -length:]
+    padding = hide[:, :, -1:]  # what the last token cannot see
+    if ((hide != padding) & ~distance_mask(length, length, causal=True)).any():
+        raise ValueError(
+            "a delta layer has one memory for all later tokens, so hide may mark padding and "
+            "later tokens, and nothing else"
+        )
+    return padding[:, :, 0]
+
+
 def first_position(earlier: int, padding: Array | None) -> int | Array | None:
     """The `start` of the new tokens, or None for 0. Each text counts from its first real token."""
     if padding is not None and padding[..., 0].any():
@@ -53,3 +77,8 @@ def first_position(earlier: int, padding: Array | None) -> int | Array | None:
 def first_real_token(padding: Array | None) -> int | Array:
     """For each text, how much padding stands on its left."""
     return 0 if padding is None else padding.all(axis=(1, 2)).argmin(axis=1)
+
+
+def _is_only_causal(hide: Array) -> bool:
+    """Is it a view such as `distance_mask` makes, which hides no earlier key? No Q * K work."""
+    return hide.dtype == bool and hide.strides == (-1, 1) and not hide[-1].any()

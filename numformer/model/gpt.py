@@ -5,6 +5,8 @@ positions       learned, added to x         rotary (RoPE), inside attention
 norm            LayerNorm                   RMSNorm
 attention       MultiHeadAttention          GroupedQueryAttention
 feed-forward    GELUFeedForward             GatedFeedForward (SwiGLU)
+
+Mistral is Llama with SlidingWindowAttention, and Mixtral is Llama with a MixtureOfExperts.
 """
 
 import numpy as np
@@ -15,6 +17,7 @@ from numformer.layers import Dropout, Embedding, OutputProjection
 from numformer.layers.masks import causal_mask, first_position
 from numformer.model import parts
 from numformer.model.adapters import attach_adapters
+from numformer.model.balancing import balance_experts
 from numformer.model.text_config import LanguageModelConfig
 from numformer.support.checks import check_texts, hidden_keys
 
@@ -25,9 +28,9 @@ class GPTBlock(Layer):
     mixes = "positions"
     handles = ("padding", "cache")
 
-    def __init__(self, config: LanguageModelConfig, *, rng: Seed = None) -> None:
+    def __init__(self, config: LanguageModelConfig, number: int = 0, *, rng: Seed = None) -> None:
         rng = np.random.default_rng(rng)
-        self.attention = parts.attention(config, rng)
+        self.attention = parts.attention(config, rng, number)
         self.attention_dropout = Dropout(config.dropout, rng=rng)
         self.attention_norm = parts.norm(config)
         self.feed_forward = parts.feed_forward(config, rng)
@@ -72,7 +75,7 @@ class LanguageModel(Layer):
             self.output.weight = self.embedding.weight
         self.positions = parts.positions(config, rng)
         self.dropout = Dropout(config.embedding_dropout, rng=rng)
-        self.blocks = [GPTBlock(config, rng=rng) for _ in range(config.num_layers)]
+        self.blocks = [GPTBlock(config, number, rng=rng) for number in range(config.num_layers)]
         self.norm = parts.norm(config)
         if config.lora_rank:
             attach_adapters(self, config.lora_rank, rng)
@@ -94,6 +97,8 @@ class LanguageModel(Layer):
         x = self.dropout.forward(x)
         for block in self.blocks:
             x = block.forward(x, hide=hide, **given(cache=cache))
+        if cache is None:
+            balance_experts(self, padding)  # if it has any: chapter 22
         x = self.norm.forward(x)
         logits = self.output.forward(wanted(x, cache))  # (B, T, V)
         mark_forward(self, logits, cache)

@@ -1,5 +1,6 @@
 """From a config to the parts that a GPT, Llama or BERT block is made of."""
 
+from functools import partial
 from typing import Any
 
 from numpy.random import Generator
@@ -7,15 +8,18 @@ from numpy.random import Generator
 from numformer.core import Layer
 from numformer.layers import (
     AttentionByLength,
+    DeltaAttention,
     FeedForward,
     GatedFeedForward,
     GELUFeedForward,
     GroupedQueryAttention,
     LayerNorm,
     LearnedPositions,
+    MixtureOfExperts,
     MultiHeadAttention,
     RMSNorm,
     ScaledRotaryPositions,
+    SlidingWindowAttention,
 )
 from numformer.layers.grouped_query import Rotated
 from numformer.mixing import is_built_in
@@ -33,14 +37,20 @@ def positions(config: LanguageModelConfig, rng: Generator) -> Layer | None:
     return LearnedPositions(config.max_length, config.d_model, rng=rng)
 
 
-def attention(config: LanguageModelConfig, rng: Generator) -> Layer:
+def attention(config: LanguageModelConfig, rng: Generator, number: int = 0) -> Layer:
+    """That of the block with this number, from 0."""
     d_model, num_heads, dropout = config.d_model, config.num_heads, config.attention_dropout
+    layer_type = config.type_of_each_layer[number]
+    if layer_type == "delta":
+        return DeltaAttention(d_model, num_heads, head_width=config.head_width, rng=rng)
     rotary_base = config.rotary_base if config.positions == "rotary" else None
+    is_plain = layer_type == "full" and not (rotary_base or config.num_groups or config.head_width)
     heads: MultiHeadAttention | GroupedQueryAttention
-    if config.attention_bias and not (rotary_base or config.num_groups or config.head_width):
+    if config.attention_bias and is_plain:
         heads = MultiHeadAttention(d_model, num_heads, dropout=dropout, rng=rng)
     else:
-        heads = GroupedQueryAttention(
+        windowed = partial(SlidingWindowAttention, window=config.window or 0)
+        heads = (GroupedQueryAttention if layer_type == "full" else windowed)(
             d_model,
             num_heads,
             config.groups,
@@ -71,7 +81,21 @@ def _varied(plain: Any, config: LanguageModelConfig) -> Any:
 
 
 def feed_forward(config: LanguageModelConfig, rng: Generator) -> Layer:
-    d_model, d_ff = config.d_model, config.d_ff
+    if config.num_experts is None:
+        return _network(config, config.d_model, config.d_ff, rng)
+    return MixtureOfExperts(
+        config.d_model,
+        config.d_ff,
+        config.num_experts,
+        config.top_k,
+        balance=config.balance,
+        renormalize=config.renormalize,
+        expert=partial(_network, config),
+        rng=rng,
+    )
+
+
+def _network(config: LanguageModelConfig, d_model: int, d_ff: int, rng: Generator) -> Layer:
     if config.activation == "relu":
         return FeedForward(d_model, d_ff, rng=rng)
     if config.activation == "gated_silu":

@@ -1,9 +1,12 @@
-"""Every choice that fixes the shape of a model with one stack: GPT-2, Llama, Qwen or BERT."""
+"""Every choice that fixes the shape of a model with one stack: GPT-2, Llama, Mixtral or BERT."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Literal, get_args, get_origin, get_type_hints
 
-from numformer.support.checks import check_fractions, check_groups, check_sizes
+from numformer.support.checks import check_experts, check_fractions, check_groups, check_sizes
+
+LAYER_TYPES = ("full", "window", "delta")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +15,7 @@ class LanguageModelConfig:
 
     Llama has positions="rotary", norm="rms", activation="gated_silu", no biases, and groups.
     Llama 3 adds a rotary_factor, Qwen2 three of attention's four biases, and Qwen3 query_key_norm.
+    Mistral adds a window, and Mixtral num_experts.
     The source, in `numformer/model/text_config.py`, has the choices for each field.
     """
 
@@ -40,6 +44,15 @@ class LanguageModelConfig:
     embedding_dropout: float = 0.1
     attention_dropout: float = 0.1  # on attention weights
     tie_embeddings: bool = True
+    window: int | None = None  # a token sees this many tokens, itself included
+    # Such as "delta,delta,full": each layer's attention, from LAYER_TYPES, repeated to the last
+    # layer. None means "window" if there is a window, and "full" if not.
+    layer_types: str | None = None
+    num_experts: int | None = None  # this and the next three are those of MixtureOfExperts
+    top_k: int = 2
+    balance: float = 0.01
+    renormalize: bool | None = None
+    pool_balance: bool = False  # one balancing loss for all layers together, as in transformers
     lora_rank: int | None = None  # if set, the weights are frozen, and adapters learn
 
     def __post_init__(self) -> None:
@@ -58,6 +71,37 @@ class LanguageModelConfig:
             raise ValueError("query_key_norm and rotary_factor need positions='rotary'")
         if self.positions == "rotary" and self.width % 2:
             raise ValueError(f"rotary positions need heads of an even width, not {self.width}")
+        if self.num_experts is not None:
+            check_experts(self.num_experts, self.top_k, self.balance)
+        self._check_layer_types()
+
+    def _check_layer_types(self) -> None:
+        types = self._pattern
+        if not set(types) <= set(LAYER_TYPES):
+            raise ValueError(
+                f"layer_types must be names from {LAYER_TYPES} with commas between them, such as "
+                f"'delta,full', not {self.layer_types!r}"
+            )
+        if len(types) > self.num_layers:
+            raise ValueError(
+                f"layer_types names {len(types)} layers, but num_layers={self.num_layers}"
+            )
+        if self.window is not None:
+            check_sizes(window=self.window)
+        if "window" in types and self.window is None:
+            raise ValueError("layer_types has a window layer, so give its size, such as window=32")
+        if "window" not in types and self.window is not None:
+            raise ValueError(f"window={self.window}, but layer_types has no window layer")
+
+    @property
+    def _pattern(self) -> list[str]:
+        usual = "full" if self.window is None else "window"
+        given = usual if self.layer_types is None else self.layer_types
+        return [name.strip() for name in str(given).split(",")]
+
+    @property
+    def type_of_each_layer(self) -> list[str]:
+        return list(islice(cycle(self._pattern), self.num_layers))
 
     @property
     def groups(self) -> int:
@@ -72,10 +116,16 @@ class LanguageModelConfig:
         """Nearly all of the model's weights, worked out without building it."""
         attention = 2 * (self.num_heads + self.groups) * self.width
         feed_forward = (3 if self.activation == "gated_silu" else 2) * self.d_ff
+        networks = self.num_experts or 1
+        feed_forward = networks * feed_forward + (self.num_experts or 0)  # with the router
         rows = self.vocab_size * (1 if self.tie_embeddings else 2)
         rows += self.max_length if self.positions == "learned" else 0
-        adapters = (self.lora_rank or 0) * (attention + feed_forward + 7 * self.d_model)
+        adapters = (self.lora_rank or 0) * (
+            attention + feed_forward + (4 + 3 * networks) * self.d_model
+        )
         layer = self.d_model * (attention + feed_forward) + adapters
+        ungrouped = 2 * (self.num_heads - self.groups) * self.width  # in each delta layer
+        rows += self._pattern.count("delta") * self.num_layers // len(self._pattern) * ungrouped
         return self.num_layers * layer + rows * self.d_model
 
 
@@ -93,3 +143,5 @@ class BertConfig(LanguageModelConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_sizes(num_segments=self.num_segments, num_classes=self.num_classes)
+        if self.window or self.layer_types or self.num_experts:
+            raise ValueError("window, layer_types and num_experts are only for a language model")

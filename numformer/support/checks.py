@@ -30,6 +30,13 @@ def check_groups(d_model: int, num_heads: int, num_groups: int, head_width: int 
         raise ValueError(f"num_groups={num_groups} does not divide num_heads={num_heads}")
 
 
+def check_experts(num_experts: int, top_k: int, balance: float) -> None:
+    check_sizes(num_experts=num_experts, top_k=top_k)
+    check_not_negative(balance=balance)
+    if top_k > num_experts:
+        raise ValueError(f"top_k={top_k} is more than num_experts={num_experts}")
+
+
 def check_fractions(**fractions: float) -> None:
     for name, fraction in fractions.items():
         if not 0 <= fraction < 1:
@@ -197,6 +204,30 @@ def check_grouped(query: Array, key: Array, value: Array, causal: bool, window: 
         raise ValueError("causal must be True or False; give a mask as hide=")
     if window is not None:
         check_sizes(window=window)
+
+
+def check_delta(query: Array, key: Array, value: Array, beta: Array, decay: Array) -> None:
+    check_arrays(query=query, key=key, value=value, beta=beta, decay=decay)
+    if not (
+        query.ndim >= 2
+        and query.size * value.size
+        and query.shape == key.shape
+        and query.shape[:-1] == value.shape[:-1] == beta.shape == decay.shape
+    ):
+        raise ValueError(
+            "query, key and value must be (batch, heads, length, width), and beta and decay "
+            f"(batch, heads, length), with no empty axis; not {query.shape}, {key.shape}, "
+            f"{value.shape}, {beta.shape} and {decay.shape}"
+        )
+
+
+def real_tokens(hide: ArrayLike | None, x: Array) -> Array:
+    """A flag for each row of (..., D), as (N,). It is False where `hide` is True."""
+    hide = np.zeros(x.shape[:-1], bool) if hide is None else np.asarray(hide)
+    check_hide(hide, hide.shape)
+    if hide.shape != x.shape[:-1]:
+        raise ValueError(f"hide needs one flag for each token, {x.shape[:-1]}, not {hide.shape}")
+    return ~hide.ravel()
 
 
 def check_hide(hide: Array, shape: tuple[int, ...]) -> None:

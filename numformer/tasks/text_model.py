@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from numformer.core import Array, Layer, named_layers
+from numformer.layers import DeltaAttention
 from numformer.layers.by_length import own_weights
 from numformer.mixing import own_classes
 from numformer.recording import record
@@ -48,8 +49,8 @@ class TextModel:
         own = getattr(getattr(self.model, "config", None), "max_length", sys.maxsize)
         return min(own, self.context or own)
 
-    def attention(self, text: str) -> tuple[list[str], list[Array]]:
-        """The tokens of `text`, and for each layer its (H, Q, K) attention weights."""
+    def attention(self, text: str) -> tuple[list[str], list[Any]]:
+        """The tokens of `text`, and each layer's (H, Q, K) weights. A delta layer has None."""
         ids = self._encode(text)
         if not text.strip() or not ids:
             raise InputError("the text is blank, so there is no attention to show")
@@ -58,11 +59,15 @@ class TextModel:
         model = shared(self.model).eval()
         with record(model):  # so that even a Recomputed layer keeps its weights
             model.forward(np.array([ids]))
-        kept = [own_weights(layer) for _, layer in named_layers(model)]
-        maps: dict[int, Any] = {id(w): w for w in kept if getattr(w, "ndim", 0) == 4}
+        maps: dict[int, Array | None] = {}
+        for _, layer in named_layers(model):
+            if isinstance(layer, DeltaAttention):
+                maps[id(layer)] = None
+            elif getattr(weights := own_weights(layer), "ndim", 0) == 4:
+                maps[id(weights)] = weights[0]
         if len(maps) < getattr(getattr(model, "config", None), "num_layers", 1):
             raise ValueError(f"some of {own_classes(model)} left nothing in `self.weights`")
-        return self.tokenizer.pieces(ids), [weights[0] for weights in maps.values()]
+        return self.tokenizer.pieces(ids), list(maps.values())
 
     def save(self, path: str | PathLike[str], *, float16: bool = False) -> None:
         """Write one file that `load` reads. Only a published base's frozen weights are left out."""

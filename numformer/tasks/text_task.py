@@ -94,6 +94,9 @@ def _from_scratch(
 ) -> tuple[str, TextPreset, model_file.Saved]:
     preset, recipe = task.preset(request.preset)
     recipe = recipe.changed(**request.settings)
+    unused = request.settings.keys() & {"top_k", "balance", "renormalize"}
+    if unused and not recipe.model["num_experts"]:
+        raise InputError(f"{unused.pop()} is a setting of experts; add --set num_experts=N")
     tokenizer = task.new_tokenizer(recipe.merges, seed)
     cls, config_class = KINDS[task.kind]
     sizes = {"vocab_size": len(tokenizer), "max_length": recipe.context}
@@ -122,6 +125,8 @@ def _from_a_base(
     was = base.model.config
     preset, recipe = task.preset(task.preset_name(was, request.lora_rank))
     dropouts = {n: rate for n, rate in vars(was).items() if "dropout" in n} | dict(recipe.model)
+    if getattr(was, "num_experts", None):
+        dropouts["balance"] = was.balance  # which, like those, acts only in training
     recipe = replace(recipe, model=dropouts, context=min(recipe.context, was.max_length))
     of_new = {*vars(was), "merges", "embedding_start", "silent_start"} - dropouts.keys()
     if unused := request.settings.keys() & of_new:
@@ -168,6 +173,8 @@ def _check_room(config: Any, recipe: TextPreset, learning: int, *, may_adapt: bo
     # What a block keeps of one token. T5's attention is never blockwise, so it keeps its weights.
     keys = recipe.context if isinstance(config, T5Config) else min(recipe.context, LONGEST_PLAIN)
     block = 3 * config.d_ff + 7 * config.d_model + 2 * config.num_heads * keys
+    if getattr(config, "num_experts", None):  # each of its experts keeps the input and output too
+        block += 3 * (config.top_k - 1) * config.d_ff + 2 * config.top_k * config.d_model
     layers = config.num_layers
     kept = block + layers * config.d_model if recipe.recompute else layers * block
     logits = config.vocab_size * (2 * MIN_LOGIT_ROWS + config.d_model)  # and the table's gradient

@@ -15,12 +15,13 @@ import numpy as np
 from numformer.core import Array, Layer
 from numformer.layers import ClippedPolicyLoss, DPOLoss, Identity, TokenLogProbability
 from numformer.memory import forward_only
+from numformer.model.balancing import padding_after
 from numformer.support.allocator import keep_freed_memory
 from numformer.support.threads import in_threads
 from numformer.swap import shared, swapped_attributes
 from numformer.training.shards import Shards, useful_shards
 from numformer.training.trainer import Trainer
-from numformer.training.worker import passes
+from numformer.training.worker import passes, passes_of
 
 
 class Policy(Layer):
@@ -38,9 +39,10 @@ class Policy(Layer):
         """Those that predict the N tokens of the answers, (N, V)."""
         ids, answer = (array.reshape(-1, array.shape[-1]) for array in (ids, answer))
         output = self.model.output
-        with swapped_attributes([(self.model, "output", body := Identity())]):
-            decoded = self.model.forward(ids[:, :-1])  # (B, T - 1, D)
         scored = answer[:, 1:]  # a token is predicted at the position before it
+        with swapped_attributes([(self.model, "output", body := Identity())]):
+            padding = padding_after(self.model, scored)
+            decoded = self.model.forward(ids[:, :-1], **padding)  # (B, T - 1, D)
         self.remember(body, scored, answer.shape, decoded.shape)
         return output.forward(decoded[scored])
 
@@ -92,20 +94,19 @@ class AnswerTrainer(Trainer, ABC):
     def _learn(self, arrays: list[Any], options: dict[str, Any]) -> float:
         work = partial(self._work, total=self._count(arrays[1]))
         shards = Shards(arrays, self.shards or useful_shards(arrays[0].size, self._width), work)
-        return shards.learn(self._layers, self._weights, self._spare, (self.seed or 0, self.steps))
-
-    def _work(self, layers: list[Layer], shard: list[Array], learning: bool, total: int) -> float:
-        policy, loss = Policy(layers[0]), 0.0
-        for ids, answer, *rest in self._passes(shard):
-            share = self._count(answer) / total
-            part, d_log_probs = self._loss(policy.forward(ids, answer), share, answer, *rest)
-            policy.backward(d_log_probs)
-            loss += part
+        loss = shards.learn(self._layers, self._weights, self._spare, (self.seed or 0, self.steps))
+        self.extra_loss = shards.extra_loss
         return loss
 
-    def _passes(self, shard: list[Array]) -> Iterator[list[Array]]:
-        for rows in passes(len(shard[0]), shard[0][0].size, self._width):
-            yield [array[rows] for array in shard]
+    def _work(
+        self, layers: list[Layer], shard: list[Array], learning: bool, total: int
+    ) -> Iterator[float]:
+        policy = Policy(layers[0])
+        for ids, answer, *rest in passes_of(layers, shard, shard[0][0].size, self._width):
+            share = self._count(answer) / total
+            loss, d_log_probs = self._loss(policy.forward(ids, answer), share, answer, *rest)
+            yield loss
+            policy.backward(d_log_probs)
 
     @property
     def _width(self) -> int:

@@ -47,7 +47,7 @@ def train(run: Run, folder: RunFolder) -> int | None:
                     step % VALIDATION_STEPS,
                 ):
                     epoch = math.ceil(step / run.steps_per_epoch)
-                    progress.line(step, epoch, _validate(run, folder))
+                    progress.line(step, epoch, _validate(run, folder), run.experts.brief())
                 if time.monotonic() - last_save > interval:
                     run.save(folder)
                     saved_step, last_save = step, time.monotonic()
@@ -84,6 +84,9 @@ def _step(run: Run, progress: Progress, since: float) -> float:
     """Learn from the next batch, record it, and return the time at which that was done."""
     run.optimizer.lr = run.learning_rate()
     loss, tokens = run.learn()
+    if not run.shows_reward:
+        loss -= run.trainer.extra_loss  # so that it compares with a run that has no experts
+    run.experts.add_step()
     now = time.monotonic()
     seconds = run.history.seconds + min(now - since, LONGEST_STEP_SECONDS)
     epoch = len(run.history) // run.steps_per_epoch + 1

@@ -33,7 +33,7 @@ class Progress:
         self.bar.set_description_str(f"{self._latest()}, {self._pace()}", refresh=False)
         self.bar.update(self.done - self.bar.n)
 
-    def line(self, step: int, epoch: int, valid_loss: float | None) -> None:
+    def line(self, step: int, epoch: int, valid_loss: float | None, more: str = "") -> None:
         """Print where the run stands, unless that was done only a moment ago."""
         if self.done < 1 and time.monotonic() - self.last_line < 3:
             return
@@ -41,6 +41,8 @@ class Progress:
         text = f"epoch {epoch:3}  step {step:6}  {self._latest()}"
         if valid_loss is not None:
             text += f"  validation {self.sign * valid_loss:.3f}"
+        if more:
+            text += f"  {more}"
         self.bar.clear()  # its next update draws it again
         note(f"{text}  {self._pace()}" if self.bar.disable else text)
 

@@ -11,6 +11,7 @@ from numformer.core import Array
 from numformer.support.errors import InputError
 from numformer.support.threads import core_count
 from numformer.training.budget import Budget
+from numformer.training.expert_use import ExpertUse
 from numformer.training.folder import RunFolder
 from numformer.training.history import History
 from numformer.training.recipe import Recipe
@@ -66,6 +67,7 @@ class Run:
         self.contents = replace(contents, run=None, run_arrays={}, threads=0)  # of a model file
         self.data, self.valid = data, valid
         self.history, self.threads = History(), core_count()
+        self.experts = ExpertUse(self.model)
         self.optimizer = plan.recipe.optimizer_for(self.model)
         self.trainer = self.new_trainer(
             clip_norm=plan.recipe.clip_norm,
@@ -144,11 +146,12 @@ class Run:
         return int(np.count_nonzero(batch[-1] != self.trainer.criterion.ignore_id))
 
     def validation_loss(self) -> float:
-        """The training loss, smoothing included, on the validation data with dropout off."""
+        """The loss on the validation data with dropout off. It has smoothing, and no balancing."""
         losses, counts = [], []
         for rows in self.valid.plan(self.recipe.batch_tokens, np.random.default_rng(0)):
             batch = self.valid.batch(rows)
-            losses.append(self.trainer.loss(*batch, **self.valid.masks(rows)))
+            loss = self.trainer.loss(*batch, **self.valid.masks(rows))
+            losses.append(loss - self.trainer.extra_loss)
             counts.append(self.count_targets(batch))
         return float(np.average(losses, weights=counts))
 

@@ -3,16 +3,21 @@
 A gradient is a sum over examples, if no layer mixes them. So the batch is cut into shards, each
 thread finds the gradient of one, and the results are added. Dropout masks depend only on the
 seed, the step's number and the number of shards.
+
+The experts' balancing loss is no such sum. With experts, all shards go forward, then their choices
+are counted together, and then all go backward.
 """
 
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, named_layers
-from numformer.memory import forward_only
+from numformer.memory import change_thread, forward_only
+from numformer.model.balancing import balance_twins, mixtures
 from numformer.support.threads import core_count, for_each_sized, in_threads
 from numformer.swap import replica, same_value, shared, swapped_attributes
 
@@ -20,8 +25,9 @@ from numformer.swap import replica, same_value, shared, swapped_attributes
 # share. In a free-threaded Python, which has no lock, that part is far smaller.
 _PYTHON_COST = 1_500_000 if getattr(sys, "_is_gil_enabled", lambda: True)() else 400_000
 Twins = dict[Parameter, Parameter]
-# From a model's layers and a shard to its share of the loss. If the last is True, it also learns.
-Work = Callable[[list[Layer], list[Array], bool], float]
+# From a model's layers and a shard to the loss of each pass, which is yielded between its forward
+# and its backward. There is a backward only if the last argument is True.
+Work = Callable[[list[Layer], list[Array], bool], Iterator[float]]
 
 
 class Shards:
@@ -31,6 +37,7 @@ class Shards:
         count = min(count, len(batch[-1]))
         self.batches = [[array[index::count] for array in batch] for index in range(count)]
         self.work = work
+        self.extra_loss = 0.0  # the part of the latest loss that is the experts'
 
     def learn(
         self,
@@ -50,28 +57,46 @@ class Shards:
         frozen = {weight: weight for weight in weights if weight.frozen}
         teams = [layers, *(replica(layers, frozen | own) for own in twins)]
 
-        def learn(index: int) -> float:
+        def learn(index: int) -> Generator[float, None, None]:
             for parameter in twins[index - 1].values() if index else parameters:
                 parameter.grad.fill(0)
             with swapped_attributes(seeded(teams[index], *seeds, index)):
-                return self.work(teams[index], self.batches[index], True)
+                yield from self.work(teams[index], self.batches[index], True)
 
         def gather(parameter: Parameter) -> None:
             for own in twins:  # in a fixed order, so that rounding is repeatable
                 parameter.grad += own[parameter].grad
 
-        loss = sum(in_threads(learn, range(len(teams))))
+        loss = self._run(teams, [learn(index) for index in range(len(teams))])
         if twins:
             for_each_sized(gather, {parameter: parameter.value.size for parameter in parameters})
         return loss
 
     def loss(self, model: Layer) -> float:
-        def of_shard(batch: list[Array]) -> float:
-            layers = [layer for _, layer in named_layers(shared(model).eval())]
-            with forward_only():
-                return self.work(layers, batch, False)
+        teams = [[layer for _, layer in named_layers(shared(model).eval())] for _ in self.batches]
 
-        return sum(in_threads(of_shard, self.batches))
+        def of_shard(index: int) -> Generator[float, None, None]:
+            with forward_only():
+                loss = sum(self.work(teams[index], self.batches[index], False))
+            yield loss
+
+        return self._run(teams, [of_shard(index) for index in range(len(teams))])
+
+    def _run(self, teams: list[list[Layer]], works: list[Generator[float, None, None]]) -> float:
+        if not mixtures(teams[0]):
+            return sum(in_threads(sum, works))
+
+        def go_backward(work: Iterator[float]) -> None:
+            change_thread()
+            next(work, None)
+
+        for layer in mixtures(layer for team in teams for layer in team):
+            layer.routing, layer.extra_loss = None, 0.0  # in case this forward passes it by
+        with ExitStack() as waiting:  # after an error too, each puts back what it has swapped
+            loss = sum(in_threads(next, [waiting.enter_context(closing(work)) for work in works]))
+            self.extra_loss = balance_twins(teams)
+            in_threads(go_backward, works)
+        return loss + self.extra_loss
 
 
 def _refreshed(twins: Twins, parameters: list[Parameter]) -> Twins:

@@ -1,6 +1,7 @@
 """One training step: forward, loss, backward and update."""
 
 import math
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from numformer.core import Array, Layer, Parameter, named_layers, walk
 from numformer.layers import CrossEntropy, Recomputed, ScaledDotProductAttention
 from numformer.memory import forward_only
 from numformer.mixing import can_batch, is_built_in
+from numformer.model.balancing import padding_after
 from numformer.optim import Optimizer, clip_gradients
 from numformer.recording import is_recorded
 from numformer.support.allocator import keep_freed_memory
@@ -17,7 +19,7 @@ from numformer.support.arguments import accepts, as_input, leaves
 from numformer.support.checks import check_sizes, check_upstream
 from numformer.swap import in_eval_mode, swapped_attributes
 from numformer.training.shards import Shards, Twins, seeded, useful_shards
-from numformer.training.worker import NeedsWholeBatch, Worker
+from numformer.training.worker import NeedsWholeBatch, Worker, needs_whole_batch
 
 
 class Trainer:
@@ -100,7 +102,8 @@ class Trainer:
         self._look_at_model()
         if shards := self._cut(arrays, options):
             with suppress(NeedsWholeBatch):
-                return shards.loss(self.model)
+                loss, self.extra_loss = shards.loss(self.model), shards.extra_loss
+                return loss
         criterion_mode = in_eval_mode if isinstance(self.criterion, Layer) else nullcontext
         with in_eval_mode(self.model), criterion_mode(self.criterion), forward_only():
             return self._forward(inputs, options, targets)[1]
@@ -110,6 +113,7 @@ class Trainer:
             with suppress(NeedsWholeBatch):
                 seeds = self.seed, self.steps
                 loss = shards.learn(self._layers, self._weights, self._spare, seeds)
+                self.extra_loss = shards.extra_loss
                 for layer in self._layers:
                     if isinstance(layer, ScaledDotProductAttention):
                         vars(layer)["weights"] = None  # they are of one piece of the batch
@@ -137,6 +141,8 @@ class Trainer:
         for layer in self._layers:
             if "extra_loss" in vars(layer):
                 layer.extra_loss = 0.0  # in case this forward passes the layer by
+        if isinstance(self.criterion, CrossEntropy):
+            options = padding_after(self.model, targets != self.criterion.ignore_id) | options
         output = self.model.forward(*inputs, **options)
         self.extra_loss = float(sum(layer.extra_loss for layer in self._layers))
         return output, float(self.criterion.forward(output, targets)) + self.extra_loss
@@ -152,16 +158,15 @@ class Trainer:
             or not all(len(array) == len(targets) for array in arrays)
             or is_recorded(model)
             or is_recorded(criterion)
-            or any(layer.extra_loss for layer in self._layers)
+            or needs_whole_batch(self._layers)
             or not can_batch(self._named_layers)
         ):
             return None
-        self.extra_loss = 0.0
         shapes = (weight.value.shape for weight in self._weights)
         d_model = max((min(shape) for shape in shapes if len(shape) == 2), default=1)
         real_tokens = max(int(np.count_nonzero(targets != criterion.ignore_id)), 1)
 
-        def work(layers: list[Layer], shard: list[Array], learning: bool) -> float:
+        def work(layers: list[Layer], shard: list[Array], learning: bool) -> Iterator[float]:
             return Worker(layers, criterion, d_model, real_tokens).run(shard, learning=learning)
 
         return Shards(arrays, self.shards or useful_shards(targets.size, d_model), work)

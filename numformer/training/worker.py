@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from numformer.core import Array, Layer
-from numformer.layers import CrossEntropy, Identity
+from numformer.layers import CrossEntropy, Identity, MixtureOfExperts
 from numformer.mixing import is_built_in
 from numformer.model import T5, LanguageModel, Transformer
+from numformer.model.balancing import mixtures, padding_after
 from numformer.support.threads import even_slices
 from numformer.swap import swapped_attributes
 
@@ -48,14 +49,14 @@ class Worker:
             vocab_size = sizes.get("target_vocab_size") or sizes["vocab_size"]
             self.logit_rows = max(MIN_LOGIT_ROWS, LOGITS_SIZE // vocab_size)
 
-    def run(self, batch: list[Array], *, learning: bool) -> float:
-        """The shard's share of the loss. If `learning`, its share of the gradient is added."""
-        loss = 0.0
+    def run(self, batch: list[Array], *, learning: bool) -> Iterator[float]:
+        """The shard's `Work`: each pass yields its share of the loss, and then goes backward."""
         with swapped_attributes(self.swaps):
             for *inputs, targets in self._passes(batch):
-                decoded = self.model.forward(*inputs)  # (B, T, D)
+                padding = padding_after(self.model, targets != self.ignore_id)
+                decoded = self.model.forward(*inputs, **padding)  # (B, T, D)
                 _check_lengths(decoded, targets)
-                d_decoded = np.zeros_like(decoded)
+                loss, d_decoded = 0.0, np.zeros_like(decoded)
                 for places in self._real_places(targets):
                     share = len(places[0]) / self.real_tokens
                     logits = self.output.forward(decoded[places])  # (N, V)
@@ -63,22 +64,37 @@ class Worker:
                     del logits
                     if learning:
                         d_decoded[places] = self.output.backward(self.criterion.backward(share))
+                if needs_whole_batch(self.layers):
+                    raise NeedsWholeBatch
+                yield loss
                 if learning:
                     self.model.backward(d_decoded)
-                if any(layer.extra_loss for layer in self.layers):
-                    raise NeedsWholeBatch
-        return loss
 
     def _passes(self, batch: list[Array]) -> Iterator[list[Array]]:
         length = max(array.shape[1] for array in batch)
-        for rows in passes(len(batch[0]), length, self.d_model):
-            yield [array[rows] for array in batch]
+        return passes_of(self.layers, batch, length, self.d_model)
 
     def _real_places(self, targets: Array) -> Iterator[tuple[Array, Array]]:
         """The (sentence, position) of every target that is not padding, in groups."""
         sentence, position = np.nonzero(targets != self.ignore_id)
         for group in even_slices(len(sentence), self.logit_rows):
             yield sentence[group], position[group]
+
+
+def needs_whole_batch(layers: list[Layer]) -> bool:
+    """Of all extra losses, only that of our own experts can be put together from shards."""
+    return any(
+        layer.extra_loss and not (isinstance(layer, MixtureOfExperts) and is_built_in(layer))
+        for layer in layers
+    )
+
+
+def passes_of(
+    layers: list[Layer], shard: list[Array], length: int, d_model: int
+) -> Iterator[list[Array]]:
+    """With experts there is only one, since no backward can begin before all choices are known."""
+    for rows in [slice(None)] if mixtures(layers) else passes(len(shard[0]), length, d_model):
+        yield [array[rows] for array in shard]
 
 
 def passes(rows: int, length: int, d_model: int) -> Iterator[slice]:

@@ -84,8 +84,9 @@ class Conversation:
         It may not agree to its end: an answer that is read again as text can give other tokens.
         """
         cache, self._cache = self._cache, None  # so that Ctrl-C leaves no half-filled one
-        if cache is not None:
-            cache.truncate(common_length(self._cached, ids[:-1]))
+        agreed = common_length(self._cached, ids[:-1])
+        if cache is not None and (cache.can_truncate or agreed == cache.length):
+            cache.truncate(agreed)
         elif self._predictor.allows("cache"):
             cache = Cache(last_only=True)
         new = ids if cache is None else ids[cache.length :]

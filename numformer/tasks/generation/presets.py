@@ -20,6 +20,12 @@ def _shape(d_model: int, d_ff: int, layers: int, heads: int, dropout: float) -> 
         "dropout": dropout,
         "embedding_dropout": 0.0,
         "attention_dropout": 0.0,
+        "window": None,
+        "layer_types": None,
+        "num_experts": None,
+        "top_k": 2,
+        "balance": 0.01,
+        "renormalize": None,
     }
 
 

@@ -13,6 +13,7 @@ from numformer.support.errors import InputError, listed
 from numformer.weights.published.families import (
     FAMILIES,
     HARMLESS,
+    LAYER_TYPES,
     ONLY,
     ONLY_EMPTY,
     SCALED_ROTARY,
@@ -31,7 +32,7 @@ def family_of(settings: Settings) -> Family:
 def config_from(settings: Settings, *, strict: bool = True) -> Any:
     """Unless it is `strict`, a setting that is unknown or null is passed over."""
     family = family_of(settings)
-    left = {name: value for name, value in settings.items() if strict or value is not None}
+    left = {n: v for n, v in settings.items() if strict or v is not None or n == "sliding_window"}
     del left["model_type"]
     if left.get("scale_decoder_outputs", False) is None:  # which there means false
         left["scale_decoder_outputs"] = False
@@ -42,11 +43,13 @@ def config_from(settings: Settings, *, strict: bool = True) -> Any:
             if value not in list(family.activations):
                 raise not_implemented(theirs, value, listed(list(family.activations), 9))
             ours[name] = family.activations[value]
-        elif strict and not _is_like(value, default) and (value, name) != (None, "num_groups"):
+        elif value is None and name in ("num_groups", "window"):
+            continue
+        elif strict and not _is_like(value, default):
             wanted = {bool: "true or false", int: "a whole number"}.get(type(default), "a number")
             raise InputError(f"its setting {_shown(theirs, value)} should be {wanted}")
     if ours.get("positions") == "rotary":
-        ours |= _rotary(left, ours["max_length"])
+        ours |= _rotary(left, ours["max_length"], family.rotary_base)
     _fill_in(settings["model_type"], ours, left)
     if strict:
         _check_the_rest(family, left)
@@ -93,6 +96,14 @@ def _fill_in(family: str, ours: Settings, left: Settings) -> None:
         ours["embedding_dropout"] = ours["dropout"]
         if ours["class_dropout"] is None:
             ours["class_dropout"] = ours["dropout"]
+    if family in ("mistral", "ministral") and (types := left.pop("layer_types", None)):
+        if len(types) != ours["num_layers"] or set(types) - {*LAYER_TYPES}:
+            raise not_implemented("layer_types", types, f"one of {[*LAYER_TYPES]} for each layer")
+        ours["layer_types"] = ",".join(LAYER_TYPES[name] for name in types)
+        if "sliding_attention" not in types:
+            ours["window"] = None
+    if family == "mixtral":
+        _only(left, "layer_types", None)
     if family == "t5":
         if ours["num_decoder_layers"] is None:
             ours["num_decoder_layers"] = ours["num_encoder_layers"]
@@ -103,14 +114,14 @@ def _fill_in(family: str, ours: Settings, left: Settings) -> None:
         _only(left, "dense_act_fn", "gelu_new" if is_gated else "relu")
 
 
-def _rotary(left: Settings, max_length: int) -> Settings:
+def _rotary(left: Settings, max_length: int, base: float) -> Settings:
     """As in transformers, the older name comes first, and what is inside before what is outside."""
     older, newer = left.pop("rope_scaling", None), left.pop("rope_parameters", None)
     name, given = ("rope_scaling", older) if older else ("rope_parameters", newer or {})
     outside = {key: left.pop(key) for key in ("rope_theta", "partial_rotary_factor") if key in left}
     rest = outside | given
     kind = rest.pop("rope_type", rest.pop("type", "default"))
-    ours = {"rotary_base": rest.pop("rope_theta", 10000.0)}
+    ours = {"rotary_base": rest.pop("rope_theta", base)}
     _only(rest, "partial_rotary_factor", 1.0)
     if kind == "llama3":
         rest.setdefault("original_max_position_embeddings", max_length)
@@ -137,7 +148,9 @@ def _check_the_rest(family: Family, left: Settings) -> None:
 
 
 def settings_for(config: Any, kind: str) -> tuple[Settings, list[str]]:
-    """The config.json of the family that computes the same, and the dropouts that it lacks."""
+    """The config.json of the family that computes the same, and the training settings it lacks."""
+    if "delta" in getattr(config, "type_of_each_layer", ()):
+        raise InputError("transformers has no model with our delta layers, so it cannot open this")
     lacks: dict[str, list[str]] = {}
     for name in _candidates(config, kind):
         if config.d_model % config.num_heads and name in ("gpt2", "llama", "bert"):
@@ -146,7 +159,7 @@ def settings_for(config: Any, kind: str) -> tuple[Settings, list[str]]:
         settings = _written(name, config, kind)
         ours, theirs = _effect(config), _effect(config_from(settings))
         differing = [f"{key}={getattr(config, key)}" for key in ours if theirs[key] != ours[key]]
-        lacks[name] = [each for each in differing if "dropout" not in each]
+        lacks[name] = [each for each in differing if not re.search("dropout|pool_balance", each)]
         if not lacks[name]:
             return settings, differing
     nearest = min(lacks, key=lambda name: len(lacks[name]))
@@ -159,6 +172,8 @@ def settings_for(config: Any, kind: str) -> tuple[Settings, list[str]]:
 
 def _candidates(config: Any, kind: str) -> list[str]:
     if kind == "language model":
+        if config.num_experts or config.window:
+            return ["mixtral"] if config.num_experts else ["mistral", "ministral"]
         return ["llama", "qwen2", "qwen3"] if config.positions == "rotary" else ["gpt2"]
     return [name for name, family in FAMILIES.items() if kind in family.architectures]
 
@@ -169,6 +184,9 @@ def _written(name: str, config: Any, kind: str) -> Settings:
     ours["activation"] = names.get(config.activation, next(iter(family.activations)))
     settings: Settings = {"model_type": name, "architectures": [family.architectures[kind]]}
     settings |= {theirs: ours[field] for theirs, (field, _) in family.settings.items()}
+    if name == "ministral":
+        types = {our: their for their, our in LAYER_TYPES.items()}
+        settings["layer_types"] = [types[each] for each in config.type_of_each_layer]
     if family.fixed.get("positions") == "rotary":  # under the names that every version reads
         settings["rope_theta"] = float(config.rotary_base)
         if config.rotary_factor != 1:
@@ -187,6 +205,11 @@ def _effect(config: Any) -> Settings:
         unused.append("rotary_base")
     if config.rotary_factor == 1:
         unused += SCALED_ROTARY.values()
+    fields["layer_types"] = config.type_of_each_layer
+    if config.num_experts is None:
+        unused += ["top_k", "balance", "renormalize", "pool_balance"]
+    elif config.renormalize is None:
+        fields["renormalize"] = config.top_k > 1
     if config.activation != "gated_silu":
         fields["gated_bias"] = False
     if not config.attention_bias:

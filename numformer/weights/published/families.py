@@ -1,6 +1,6 @@
 """Each family's settings, and what we call them. Loading and exporting both read these tables."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numformer.model import BertConfig, LanguageModelConfig, T5Config
@@ -18,6 +18,7 @@ class Family:
     only: dict[str, Any] = field(default_factory=dict)  # their settings of which we have one value
     harmless: str = ""  # their settings that change no number
     marks: tuple[int | None, int | None] = (None, None)  # the default start and end ids
+    rotary_base: float = 10000.0  # the default
 
 
 _PLAIN = {"gelu_new": "tanh_gelu", "gelu_fast": "tanh_gelu", "gelu_pytorch_tanh": "tanh_gelu"}
@@ -45,6 +46,7 @@ def _like_llama(vocab: int, groups: int | None, d_ff: int, length: int) -> dict[
 
 
 _QWEN = _like_llama(151936, 32, 22016, 32768)
+_MISTRAL = _like_llama(32000, 8, 14336, 131072) | {"sliding_window": ("window", 4096)}
 _NO_WINDOW = {"use_sliding_window": False, "use_mrope": False} | _CAUSAL
 FAMILIES = {
     "gpt2": Family(
@@ -99,6 +101,34 @@ FAMILIES = {
         only=_NO_WINDOW,
         harmless="is_decoder sliding_window max_window_layers",
     ),
+    "mistral": Family(
+        LanguageModelConfig,
+        {"language model": "MistralForCausalLM"},
+        _MISTRAL,
+        _SILU,
+        fixed=_ROTARY | {"attention_bias": False},
+        only={"attention_bias": False, "mlp_bias": False} | _CAUSAL,
+        harmless="is_decoder pretraining_tp",
+        marks=(1, 2),
+    ),
+    "mixtral": Family(
+        LanguageModelConfig,
+        {"language model": "MixtralForCausalLM"},
+        _MISTRAL
+        | {
+            "sliding_window": ("window", None),
+            "rms_norm_eps": ("norm_eps", 1e-5),
+            "num_local_experts": ("num_experts", 8),
+            "num_experts_per_tok": ("top_k", 2),
+            "router_aux_loss_coef": ("balance", 0.001),
+        },
+        _SILU,
+        fixed=_ROTARY | {"attention_bias": False, "renormalize": True, "pool_balance": True},
+        only={"attention_bias": False, "router_jitter_noise": 0.0} | _CAUSAL,
+        harmless="is_decoder pretraining_tp output_router_logits",
+        marks=(1, 2),
+        rotary_base=1e6,
+    ),
     "bert": Family(
         BertConfig,
         {"masked model": "BertForMaskedLM", "classifier": "BertForSequenceClassification"},
@@ -147,6 +177,11 @@ FAMILIES = {
         marks=(0, 1),
     ),
 }
+# Mistral with `layer_types`, which say in which layers the window is.
+FAMILIES["ministral"] = replace(
+    FAMILIES["mistral"], architectures={"language model": "MinistralForCausalLM"}
+)
+LAYER_TYPES = {"full_attention": "full", "sliding_attention": "window"}
 # In every family, unless it says otherwise.
 ONLY = {"add_cross_attention": False, "is_encoder_decoder": False}
 ONLY_EMPTY = ("auto_map", "pruned_heads", "quantization_config", "tie_encoder_decoder")

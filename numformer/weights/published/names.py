@@ -9,7 +9,8 @@ from typing import Any
 
 from numformer.core import Array
 
-# In each list, the first beginning that fits our name is replaced. A # is a block's number.
+# In each list, the first beginning that fits our name is replaced. A # is the number of a block,
+# or of an expert.
 _GPT2 = [
     ("embedding", "transformer.wte"),
     ("positions", "transformer.wpe"),
@@ -37,6 +38,13 @@ _LLAMA = [
     ("blocks.#.feed_forward.contract", "model.layers.#.mlp.down_proj"),
     ("norm", "model.norm"),
     ("output", "lm_head"),
+]
+_MIXTRAL = [
+    ("blocks.#.feed_forward.router", "model.layers.#.block_sparse_moe.gate"),
+    ("blocks.#.feed_forward.experts.#.gate", "model.layers.#.block_sparse_moe.experts.#.w1"),
+    ("blocks.#.feed_forward.experts.#.contract", "model.layers.#.block_sparse_moe.experts.#.w2"),
+    ("blocks.#.feed_forward.experts.#.expand", "model.layers.#.block_sparse_moe.experts.#.w3"),
+    *_LLAMA,
 ]
 _BERT = [
     ("bert.embedding", "bert.embeddings.word_embeddings"),
@@ -79,6 +87,7 @@ def _t5(expand: str) -> list[tuple[str, str]]:
 
 _NAMES = {"gpt2": _GPT2, "llama": _LLAMA, "qwen2": _LLAMA, "qwen3": _LLAMA, "bert": _BERT}
 _NAMES |= {"t5": _t5("wi"), "gated t5": _t5("wi_1")}
+_NAMES |= {"mistral": _LLAMA, "ministral": _LLAMA, "mixtral": _MIXTRAL}
 # Masks, angles, the numbers from 0 and a table that T5 never reads: older files hold them.
 UNUSED = re.compile(
     r".*(\.attn\.(masked_)?bias|\.inv_freq|\.position_ids|\.token_type_ids)"
@@ -112,7 +121,7 @@ def place_of(family: str, ours: str, config: Any) -> Place:
     table = _NAMES["gated t5" if config.activation == "gated_gelu" else family]
     for start, replacement in table:
         if found := re.match(start.replace(".", r"\.").replace("#", r"(\d+)"), ours):
-            name = replacement.replace("#", "".join(found.groups()))
+            name = replacement.replace("#", "{}").format(*found.groups())
             name += re.sub("gain|table", "weight", ours[found.end() :])
             break
     else:

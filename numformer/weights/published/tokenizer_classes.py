@@ -114,6 +114,8 @@ CLASSES = {
     ),
 }
 ALIASES = {"DistilBertTokenizer": "BertTokenizer", "ElectraTokenizer": "BertTokenizer"}
-# Where a folder names no class. For qwen2, transformers takes this one whatever is named.
+# Where a folder names no class. For those in ALWAYS_USUAL, transformers ignores what is named.
 USUAL = {"bert": "BertTokenizer", "gpt2": "GPT2Tokenizer", "t5": "T5Tokenizer", "llama": PLAIN}
 USUAL |= {"qwen2": "Qwen2Tokenizer", "qwen3": "Qwen2Tokenizer"}
+USUAL |= {"mistral": PLAIN, "ministral": PLAIN, "mixtral": PLAIN}
+ALWAYS_USUAL = ("qwen2", "mistral", "ministral", "mixtral")

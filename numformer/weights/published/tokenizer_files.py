@@ -10,7 +10,14 @@ from numformer.support.errors import InputError, listed, needing_hub
 from numformer.text.published import PublishedTokenizer
 from numformer.weights.published.configs import family_of, matches, not_implemented, refuse_unknown
 from numformer.weights.published.hub import Source
-from numformer.weights.published.tokenizer_classes import ALIASES, CLASSES, PLAIN, USUAL, Json
+from numformer.weights.published.tokenizer_classes import (
+    ALIASES,
+    ALWAYS_USUAL,
+    CLASSES,
+    PLAIN,
+    USUAL,
+    Json,
+)
 
 CONFIG, DEFINITION, TEMPLATE = "tokenizer_config.json", "tokenizer.json", "chat_template.jinja"
 _SIDE_FILES = (CONFIG, TEMPLATE, "special_tokens_map.json", "added_tokens.json")
@@ -86,7 +93,7 @@ def _typed(token: Any) -> Any:
 def _class_name(source: Source, settings: Json, config: Json) -> str:
     family = config["model_type"]
     given = settings.get("tokenizer_class") or config.get("tokenizer_class") or USUAL[family]
-    name = USUAL[family] if family == "qwen2" else given.removesuffix("Fast")
+    name = (USUAL[family] if family in ALWAYS_USUAL else given).removesuffix("Fast")
     name, path = ALIASES.get(name, name), source.path(DEFINITION)
     if name in ("PreTrainedTokenizer", "TokenizersBackend", "PythonBackend") or (
         name == "LlamaTokenizer" and path and b'"ByteLevel"' in path.read_bytes()

@@ -30,7 +30,7 @@ def check_unused(folder: Path) -> None:
 
 
 def export(saved: Saved, folder: Path) -> tuple[str, list[str]]:
-    """Returns their class's name, and the dropouts that it lacks. Adapters are merged, in place."""
+    """Returns their class's name, and the training settings it lacks. Adapters are merged."""
     with needing_hub():
         import tokenizers  # noqa: F401
         from safetensors.numpy import save_file
