@@ -302,6 +302,28 @@ class Solutions:
         sums = shifted.sum(), shifted @ values, softmax(np.log(exps)) @ values
         assert_answers(question, exps[:2].max(), exps.max(), *sums, d_scores[2])
 
+    def routed_token(question):
+        exps, outputs = arrays_in(question.text)
+        chosen, d_y = exps > exps.min(), after("mix is", question)
+
+        def mix(scores, outputs):
+            return softmax(scores[chosen]) @ outputs[chosen]
+
+        d_outputs = gradient(lambda o: d_y * mix(np.log(exps), o), outputs)
+        d_scores = gradient(lambda s: d_y * mix(s, outputs), np.log(exps))
+        assert_answers(question, mix(np.log(exps), outputs), *d_outputs, *d_scores)
+
+    def delta_steps(question):
+        values, betas, decays = arrays_in(question.text)
+
+        def out(values, betas):
+            faded = decays[1] * betas[0] * values[0]
+            return faded + betas[1] * (values[1] - faded)
+
+        d_betas = gradient(lambda b: 4 * out(values, b), betas)
+        d_values = gradient(lambda v: 4 * out(v, betas), values)
+        assert_answers(question, out(values, betas), d_betas[1], d_values[0])
+
 
 @pytest.mark.parametrize("name", ASKERS)
 def test_the_key_is_right(name):

@@ -427,6 +427,64 @@ RIGHT = {
             d, d_weights = d + d_p @ weights[i].T, [x.T @ d_p, *d_weights]
         return d, np.array(d_weights)
     """,
+    "experts": """
+        p = self.softmax.forward(self.router.forward(x))
+        self.m = p >= np.sort(p)[:, [-self.top_k]]
+        self.s = (p * self.m).sum(1)[:, None]
+        self.g, self.o = p * self.m / self.s, np.zeros((*p.shape, x.shape[1]), x.dtype)
+        for e, expert in enumerate(self.experts):
+            self.o[self.m[:, e], e] = expert.forward(x[self.m[:, e]])
+        self.y = (self.g[..., None] * self.o).sum(1)
+        return self.y
+        --
+        d_p = self.m * ((self.o - self.y[:, None]) * d_y[:, None]).sum(2) / self.s
+        d_x = self.router.backward(self.softmax.backward(d_p))
+        for e, expert in enumerate(self.experts):
+            d_x[self.m[:, e]] += expert.backward((self.g[:, [e]] * d_y)[self.m[:, e]])
+        return d_x
+    """,
+    "balancing": """
+        n, real = probs.shape[1], ~hide[:, None]
+        f = ((chosen[..., None] == np.arange(n)).sum(1) * real).sum(0) / real.sum()
+        d = real * f * n / real.sum()
+        return (d * probs).sum(), d
+    """,
+    "running_sum": """
+        self.q, self.k, self.v, self.s = query, key, value, [0]
+        for k, v in zip(key, value):
+            self.s.append(self.s[-1] + np.outer(k, v))
+        return np.array([q @ s for q, s in zip(query, self.s[1:])])
+        --
+        d_s, d_q, d_k, d_v = 0, *map(np.zeros_like, (self.q, self.k, self.v))
+        for t in reversed(range(len(d_y))):
+            d_s = d_s + np.outer(self.q[t], d_y[t])
+            d_q[t], d_k[t], d_v[t] = self.s[t + 1] @ d_y[t], d_s @ self.v[t], self.k[t] @ d_s
+        return d_q, d_k, d_v
+    """,
+    "delta_rule": """
+        self.x = [np.moveaxis(x, key.ndim - 2, 0) for x in (query, key, value, beta, decay)]
+        self.s, out = [0 * self.x[1][0][..., None] * self.x[2][0][..., None, :]], []
+        for q, k, v, b, a in zip(*self.x):
+            f = a[..., None, None] * self.s[-1]
+            u = b[..., None] * (v - (k[..., None] * f).sum(-2))
+            self.s.append(f + k[..., None] * u[..., None, :])
+            out.append((q[..., None] * self.s[-1]).sum(-2))
+        return np.stack(out, -2)
+        --
+        g, found = 0, []
+        for t in reversed(range(d_y.shape[-2])):
+            (q, k, v, b, a), d = (x[t] for x in self.x), d_y[..., t, None, :]
+            f = a[..., None, None] * self.s[t]
+            g = g + q[..., None] * d
+            e, d_u = v - (k[..., None] * f).sum(-2), (k[..., None] * g).sum(-2)
+            u, d_v = (b[..., None, None] * z[..., None, :] for z in (e, d_u))
+            d_k = (g * u - f * d_v).sum(-1)
+            g = g - k[..., None] * d_v
+            d_q, d_a = (self.s[t + 1] * d).sum(-1), (g * self.s[t]).sum((-2, -1))
+            found.insert(0, (d_q, d_k, d_v[..., 0, :], (d_u * e).sum(-1), d_a))
+            g = a[..., None, None] * g
+        return tuple(np.stack(each, d_y.ndim - 2) for each in zip(*found))
+    """,
 }
 
 
@@ -628,6 +686,16 @@ WRONG = [
     _wrong("recompute", "the kept input for all", "", "i - i % every : i", ":0"),
     _wrong("recompute", "no short last stretch", "", "range(len(weights) - 1,",
            "range(len(weights) // every * every - 1,"),
+    _wrong("experts", "the total as a constant", "forward", "(self.o - self.y[:, None])", "self.o"),
+    _wrong("experts", "one expert's gradient", "forward", "]] += expert", "]] = expert"),
+    _wrong("balancing", "padding is counted", "", "~hide[:, None]", "hide[:, None] | True"),
+    _wrong("balancing", "shares of the choices", "", "f * n /", "f * n / f.sum() /"),
+    _wrong("running_sum", "no carry", "forward", "d_s = d_s + np", "d_s = np"),
+    _wrong("running_sum", "first token first", "forward", "reversed(range(len(d_y)))",
+           "range(len(d_y))"),
+    _wrong("delta_rule", "the key used once", "forward", "(g * u - f * d_v)", "(g * u)"),
+    _wrong("delta_rule", "a gradient that does not fade", "forward",
+           "g = a[..., None, None] * g", "pass"),
 ]
 # fmt: on
 

@@ -27,6 +27,9 @@ T5 = {"d_model": 12, "num_heads": 2, "d_kv": 5, "d_ff": 7, "num_layers": 2, "num
 T5 |= {"relative_attention_num_buckets": 8, "relative_attention_max_distance": 6}
 T5 |= {"bos_token_id": None, "eos_token_id": 1, "pad_token_id": 0, "decoder_start_token_id": 0}
 TIED, UNTIED = {"tie_word_embeddings": True}, {"tie_word_embeddings": False}
+TYPES = ["full_attention", "sliding_attention"]
+EXPERTS = {"sliding_window": 4, "num_local_experts": 5, "router_aux_loss_coef": 0.7}
+EXPERTS |= {"experts_implementation": "eager"}  # the default has no float64
 CHECKPOINTS = {
     "gpt2": ("GPT2LMHeadModel", GPT),
     "odd gpt2": ("GPT2LMHeadModel", GPT | UNTIED | {"n_inner": 7, "activation_function": "gelu"}),
@@ -36,6 +39,9 @@ CHECKPOINTS = {
     "qwen2": ("Qwen2ForCausalLM", BERT | TIED | {"num_key_value_heads": 1}),
     "qwen3": ("Qwen3ForCausalLM", LLAMA | {"head_dim": 6, "num_attention_heads": 8}),
     "odd qwen3": ("Qwen3ForCausalLM", LLAMA | TIED | {"attention_bias": True}),
+    "mistral": ("MistralForCausalLM", LLAMA | {"sliding_window": 4}),
+    "ministral": ("MinistralForCausalLM", LLAMA | {"sliding_window": 4, "layer_types": TYPES}),
+    "mixtral": ("MixtralForCausalLM", LLAMA | EXPERTS),
     "bert": ("BertForMaskedLM", BERT),
     "odd bert": ("BertForMaskedLM", BERT | UNTIED | {"hidden_act": "relu", "type_vocab_size": 3}),
     "classifier": ("BertForSequenceClassification", BERT | {"num_labels": 3}),

@@ -28,7 +28,7 @@ pytestmark = pytest.mark.extras
 safetensors = pytest.importorskip("safetensors.torch")
 
 
-@pytest.mark.parametrize("name", CHECKPOINTS)
+@pytest.mark.parametrize("name", [name for name in CHECKPOINTS if name != "mixtral"])
 def test_logits_and_every_gradient_match(name, tmp_path):
     theirs, ours = publish(tmp_path, name), nf.load_pretrained(tmp_path).model
     assert {parameter.value.dtype for parameter in ours.parameters()} == {np.dtype(np.float32)}
@@ -41,7 +41,9 @@ def test_logits_and_every_gradient_match(name, tmp_path):
     assert largest_difference(keep_in_float64(theirs), ours.astype(np.float64)) < 1e-9
 
 
-@pytest.mark.parametrize("name", ["gpt2", "odd llama", "llama 3", "qwen2", "qwen3"])
+@pytest.mark.parametrize(
+    "name", ["gpt2", "odd llama", "llama 3", "qwen2", "qwen3", "mistral", "mixtral"]
+)
 def test_greedy_ids_match_with_the_cache(name, tmp_path):
     theirs, ids = publish(tmp_path, name), IDS[:1, :3]
     model, cache = nf.load_pretrained(tmp_path).model, nf.Cache()
@@ -88,7 +90,7 @@ def test_rope_theta_in_its_old_place(tmp_path):
 @pytest.mark.parametrize(
     ("name", "setting", "value"),
     [
-        ("llama", "model_type", "mistral"),
+        ("llama", "model_type", "gemma"),
         ("llama", "rope_scaling", {"type": "linear", "factor": 2.0}),
         ("llama", "rope_parameters", {"rope_type": "llama3", "rope_theta": 5.0}),
         ("llama", "rope_parameters", {"rope_type": "default", "mrope_section": [1]}),

@@ -6,6 +6,7 @@ from numformer.classroom.quiz_questions import (
     assistants,
     basics,
     language_models,
+    later_layers,
     long_texts,
     tokens,
     training,
@@ -35,6 +36,8 @@ QUESTIONS: dict[int, list[Callable[[Dice], Question]]] = {
     19: [assistants.dpo_gradient],
     20: [assistants.clipped_gradient],
     21: [long_texts.softmax_in_blocks],
+    22: [later_layers.routed_token],
+    23: [later_layers.delta_steps],
 }
 
 

@@ -176,7 +176,7 @@ _MISTAKES = (
      "Backward divides by the padding mask instead of multiplying by it.",
      {"* self.real / self.real.sum()": "/ (self.real * self.real.sum())"}),
 )
-# Those of chapters 18 to 20. In most, backward fits forward, so no gradient check can find them.
+# Those of the later chapters. In most of 18 to 20, backward fits forward, so no check finds them.
 _SLIPS = (
     ("answer-1", right.Answer0, cases.answers, None,
      "The mask is not shifted with the targets, so it scores the tokens one place too late.",
@@ -208,6 +208,31 @@ _SLIPS = (
     ("policy-3", right.Policy0, cases.policy, None,
      "The KL term's ratio is taken against the model that drew the tokens, not the reference.",
      {"reference - log_probs": "old - log_probs"}),
+    ("experts-1", right.Experts0, cases.experts, None,
+     "The gates' total is treated as a constant, though it is the sum of the chosen probabilities.",
+     {"d_top = d_gates - (d_gates * self.gates).sum(axis=1, keepdims=True)": "",
+      "d_top": "d_gates"}),
+    ("experts-2", right.Experts0, cases.experts, None,
+     "An expert's upstream gradient is not multiplied by its gate.",
+     {"self.gates[rows, e, None] * d_y[rows]": "d_y[rows]"}),
+    ("experts-3", right.Experts0, cases.experts, None,
+     "A row keeps only the gradient from the last of its experts.",
+     {"d_x[rows] +=": "d_x[rows] ="}),
+    ("experts-4", right.Experts0, cases.experts, None,
+     "The experts that were not chosen also get a gradient for their probability.",
+     {"self.is_chosen * d_top": "d_top"}),
+    ("delta-1", right.Delta0, cases.delta, None,
+     "The state's gradient does not fade on its way to the token before.",
+     {"d_state = decay[t] * d_faded": "d_state = d_faded"}),
+    ("delta-2", right.Delta0, cases.delta, None,
+     "The key gets the gradient of its writing, but not that of its reading in the error.",
+     {" - faded @ d_value[t]": ""}),
+    ("delta-3", right.Delta0, cases.delta, None,
+     "The query's gradient uses the state from before its own token wrote.",
+     {"self.states[t + 1] @ d_out[t]": "self.states[t] @ d_out[t]"}),
+    ("delta-4", right.Delta0, cases.delta, None,
+     "The decay's gradient uses the state after it has faded, and not before.",
+     {"d_faded * self.states[t]": "d_faded * faded"}),
 )
 # fmt: on
 

@@ -106,3 +106,14 @@ def policy(cls: Any, rng: Generator, spread: float = 0.5, kl_weight: float = 0.5
     log_probs, reference = old + spread * rng.uniform(-1, 1, (2, 6, 6))
     given = {"advantages": np.array([1.5, -0.5, 0.7, -1.2, 0.3, -0.8]), "answer": _answer(6)}
     return case(cls(0.2, kl_weight), log_probs, old=old, reference=reference, **given)
+
+
+def experts(cls: Any, rng: Generator) -> Case:
+    return case(cls(4, 3, 5, 2, balance=0, rng=rng), rng.standard_normal((9, 4)))
+
+
+def delta(cls: Any, rng: Generator, shape: tuple[int, ...] = (5,)) -> Case:
+    query, key = rng.standard_normal((2, *shape, 3)) / 2
+    return case(
+        cls(), query, key, rng.standard_normal((*shape, 4)), *rng.uniform(0.3, 1, (2, *shape))
+    )

@@ -10,6 +10,7 @@ from numformer.layers import (
     AnswerLogProbability,
     ClippedPolicyLoss,
     CrossEntropy,
+    DeltaRuleLoop,
     DPOLoss,
     Dropout,
     Embedding,
@@ -17,6 +18,7 @@ from numformer.layers import (
     LayerNorm,
     LearnedPositions,
     Linear,
+    MixtureOfExperts,
     MultiHeadAttention,
     PostNorm,
     PreNorm,
@@ -314,3 +316,58 @@ class Policy0(ClippedPolicyLoss):
         d_payoff = np.where(self.plain <= self.clipped, self.plain, 0)
         d_kl = 1 - np.exp(self.gap)
         return d_loss * self.share * (self.kl_weight * d_kl - d_payoff)
+
+
+class Experts0(MixtureOfExperts):
+    """Each row of x, (N, D), gets a mix of its top_k experts. There is no balancing loss."""
+
+    def forward(self, x: Array) -> Array:
+        probs = self.softmax.forward(self.router.forward(x))
+        self.is_chosen = np.argsort(np.argsort(-probs)) < self.top_k
+        self.total = (probs * self.is_chosen).sum(axis=1, keepdims=True)
+        self.gates = probs * self.is_chosen / self.total
+        y, self.outputs = np.zeros_like(x), {}
+        for e in np.flatnonzero(self.is_chosen.any(axis=0)):
+            rows = self.is_chosen[:, e]
+            self.outputs[e] = self.experts[e].forward(x[rows])
+            y[rows] += self.gates[rows, e, None] * self.outputs[e]
+        return y
+
+    def backward(self, d_y: Array) -> Array:
+        d_x, d_gates = np.zeros_like(d_y), np.zeros_like(self.gates)
+        for e, output in self.outputs.items():
+            rows = self.is_chosen[:, e]
+            d_gates[rows, e] = (d_y[rows] * output).sum(axis=1)
+            d_x[rows] += self.experts[e].backward(self.gates[rows, e, None] * d_y[rows])
+        d_top = d_gates - (d_gates * self.gates).sum(axis=1, keepdims=True)
+        d_probs = self.is_chosen * d_top / self.total
+        return d_x + self.router.backward(self.softmax.backward(d_probs))
+
+
+class Delta0(DeltaRuleLoop):
+    """The gated delta rule for one text. query and key are (T, d), and value is (T, e)."""
+
+    def forward(self, query: Array, key: Array, value: Array, beta: Array, decay: Array) -> Array:
+        self.inputs = query, key, value, beta, decay
+        self.states = [np.zeros((key.shape[1], value.shape[1]), key.dtype)]
+        for t in range(len(key)):
+            faded = decay[t] * self.states[t]
+            self.states.append(faded + beta[t] * np.outer(key[t], value[t] - key[t] @ faded))
+        return np.array([query[t] @ self.states[t + 1] for t in range(len(key))])
+
+    def backward(self, d_out: Array) -> tuple[Array, Array, Array, Array, Array]:
+        query, key, value, beta, decay = self.inputs
+        d_query, d_key, d_value, d_beta, d_decay = map(np.zeros_like, self.inputs)
+        d_state = np.zeros_like(self.states[0])
+        for t in reversed(range(len(key))):
+            faded = decay[t] * self.states[t]
+            error = value[t] - key[t] @ faded
+            d_query[t] = self.states[t + 1] @ d_out[t]
+            d_state = d_state + np.outer(query[t], d_out[t])
+            d_beta[t] = key[t] @ d_state @ error
+            d_value[t] = beta[t] * key[t] @ d_state
+            d_key[t] = beta[t] * d_state @ error - faded @ d_value[t]
+            d_faded = d_state - np.outer(key[t], d_value[t])
+            d_decay[t] = (d_faded * self.states[t]).sum()
+            d_state = decay[t] * d_faded
+        return d_query, d_key, d_value, d_beta, d_decay

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 from numformer.exercises.syllabus import (
     assistants,
@@ -12,6 +13,7 @@ from numformer.exercises.syllabus import (
     basics,
     hunts,
     language_models,
+    later_layers,
     long_texts,
     model,
     norms,
@@ -25,7 +27,8 @@ from numformer.exercises.syllabus.exercise import Exercise
 from numformer.exercises.syllabus.sealed import read_sealed, sealed_file
 from numformer.support.errors import InputError
 
-_PARTS = basics, tokens, norms, attention, model, search, language_models, assistants, long_texts
+_PARTS: tuple[ModuleType, ...] = basics, tokens, norms, attention, model, search, language_models
+_PARTS += assistants, long_texts, later_layers
 _FIXED = {exercise.name: exercise for part in _PARTS for exercise in part.EXERCISES}
 _CHAPTERS = {name: exercise.chapter for name, exercise in _FIXED.items()}
 _CHAPTERS |= {name: hunts.LATER_CHAPTERS.get(name, 12) for name in hunts.POOLS}
@@ -35,6 +38,8 @@ NAMES = tuple(sorted(_CHAPTERS, key=_CHAPTERS.__getitem__))
 _ADDED: tuple[str, ...] = ("t5_bias", "answer_log_prob", "distillation", "bug_hunt_chat")
 _ADDED += ("dpo_loss", "bug_hunt_dpo", "grpo_loss", "bug_hunt_grpo")
 _ADDED += ("online_softmax", "block_backward", "recompute")
+_ADDED += ("experts", "balancing", "bug_hunt_experts")
+_ADDED += ("running_sum", "delta_rule", "bug_hunt_delta")
 NUMBERED = (*(name for name in NAMES if name not in _ADDED), *GRADES, *_ADDED)
 DEALT = (*hunts.POOLS, *GRADES)  # those that differ from student to student
 

@@ -50,6 +50,12 @@ MINUTES = {
     "online_softmax": 15,
     "block_backward": 25,
     "recompute": 25,
+    "experts": 45,
+    "balancing": 15,
+    "bug_hunt_experts": 15,
+    "running_sum": 25,
+    "delta_rule": 50,
+    "bug_hunt_delta": 20,
 }
 # The shortest path that derives each kind of gradient in a Transformer once.
 CORE = (

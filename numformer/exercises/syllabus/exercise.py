@@ -36,6 +36,8 @@ CHAPTERS = {
     19: "19-preferences.md",
     20: "20-rewards.md",
     21: "21-long-texts.md",
+    22: "22-experts.md",
+    23: "23-fixed-memory.md",
 }
 
 

@@ -31,10 +31,14 @@ POOLS = {
     "bug_hunt_chat": _numbered(answer="123"),
     "bug_hunt_dpo": _numbered(preferences="123"),
     "bug_hunt_grpo": _numbered(policy="123"),
+    "bug_hunt_experts": _numbered(experts="1234"),
+    "bug_hunt_delta": _numbered(delta="1234"),
 }
 HUNTED = {entry.name: entry for entry in ENTRIES + SLIPS}
 # The first three hunts are in chapter 12.
 LATER_CHAPTERS = {"bug_hunt_chat": 18, "bug_hunt_dpo": 19, "bug_hunt_grpo": 20}
+_BEYOND_THE_CHECKER = tuple(LATER_CHAPTERS)  # in these, forward may be wrong too
+LATER_CHAPTERS |= {"bug_hunt_experts": 22, "bug_hunt_delta": 23}
 
 _TASK = """
     This layer runs, but it has one mistake. Find it, and mend it where it stands.
@@ -83,9 +87,7 @@ def hunt_of(name: str, entry_name: str) -> Exercise:
     entry = HUNTED[entry_name]
     case = layer_case(entry.component, "the hunt's example", entry.builder)
     probes = [replace(probe, target=SUSPECT) for probe in case]
-    found = Exercise(name, 12, _TASK, _HINTS, [entry.component], probes)
-    if chapter := LATER_CHAPTERS.get(name):
-        found = replace(
-            found, chapter=chapter, task=_LATER_TASK, hints=_LATER_HINTS, suits_the_checker=False
-        )
+    found = Exercise(name, LATER_CHAPTERS.get(name, 12), _TASK, _HINTS, [entry.component], probes)
+    if name in _BEYOND_THE_CHECKER:
+        found = replace(found, task=_LATER_TASK, hints=_LATER_HINTS, suits_the_checker=False)
     return replace(found, suspect=entry.layer_class, mistake=entry.description)
