@@ -30,8 +30,8 @@ def _steps(trainer: nf.Trainer, batch: np.ndarray, count: int) -> None:
 
 
 def experts() -> None:
-    print("| Width, and an expert's | Batch | Dense, ms | With Adam (range) | With Muon (range) |")
-    print("| --- " * 5 + "|")
+    print("| Width, and an expert's | Batch | With Adam (range) | With Muon (range) |")
+    print("| --- " * 4 + "|")
     for d_model, d_ff, layers, shape in SHAPES:
         batch, count = np.random.default_rng(0).integers(256, size=(2, *shape)), 2**17 // d_model**2
         sizes = {"d_model": d_model, "num_heads": d_model // 32, "num_layers": layers}
@@ -46,7 +46,6 @@ def experts() -> None:
             in_turn(work, 1)
             times.append(list(in_turn(work, 5)[0].values()))
         cells = [f"{d_model}, {d_ff:,}", "{}×{}".format(*shape)]
-        cells += [f"{1000 * median(times[0][1]) / max(count, 1):,.0f}"]
         print("|", " | ".join(cells + [ratio(*pair) for pair in times]), "|", flush=True)
 
 

@@ -56,7 +56,7 @@ def load(path: str | PathLike[str] | None = None, model: Layer | None = None) ->
 
 
 def load_pretrained(name: str | PathLike[str]) -> Any:
-    """Open a published GPT-2, Llama, Qwen, BERT or T5, by its name on the hub or its folder.
+    """Open a published GPT-2, Llama, Qwen, Mistral, Mixtral, BERT or T5, by its name or folder.
 
     The result is like that of `load`. Its `.tokenizer` is None if the model came without one.
     """

@@ -51,6 +51,9 @@ rlhf, rl, reinforcement learning
 kl divergence, kullback leibler, relative entropy
 likelihood displacement, the chosen answer can fall
 flashattention, flash attention, blockwise attention
+moe, mixture of experts, mixtureofexperts
+bptt, backpropagation through time
+deltanet, delta rule, deltarule
 online softmax, softmax in one pass
 gradient checkpointing, activation checkpointing, recomputation, recomputed
 `
