@@ -99,7 +99,7 @@ class Layer:
 
         `shape` is the output's, for a backward that checks its gradient and has no other source.
         """
-        if memory.clock.assigned is None:  # outside `forward_only`
+        if memory.is_remembering():
             stamp = memory.new_stamp(replaced=self._stamp)
             self.__dict__.update(_remembered=values, _output_shape=shape, _stamp=stamp)
 
@@ -172,8 +172,8 @@ class Layer:
         return "\n".join(_tree(self, "", set()))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if memory.clock.assigned is not None and not is_ours(type(self)):  # ours use `remember`
-            memory.note_assignment(self, name)
+        if not memory.is_remembering() and (name in self.scratch_names or not is_ours(type(self))):
+            memory.note_assignment(self, name)  # for all else, our layers use `remember`
         object.__setattr__(self, name, value)
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -248,14 +248,14 @@ def named_weights(root: Layer) -> list[tuple[str, Parameter]]:
 
 def mark_forward(model: Layer, output: Array, cache: object = None) -> None:
     """At the end of a whole model's forward, so that its backward can notice a later one."""
-    if memory.clock.assigned is None:
+    if memory.is_remembering():
         vars(model)["_finished"] = -1 if cache is not None else memory.next_moment()
         memory.note_output(output)
 
 
 def mark_loss(loss: Layer, logits: Array) -> None:
     """At the end of a loss's forward, so that backward can notice logits of an earlier pass."""
-    if memory.clock.assigned is None and loss._stamp:
+    if memory.is_remembering() and loss._stamp:
         vars(loss)["_stamp"] = memory.backdated(loss._stamp, logits)
 
 

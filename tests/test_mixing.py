@@ -200,3 +200,19 @@ def test_it_sees_examples_that_are_mixed_in_training_alone(rows):
 )
 def test_it_passes_a_true_one(layer, inputs):
     nf.assert_gradients(layer, *inputs)
+
+
+def test_an_input_with_a_number_for_each_token_is_not_taken_for_mixing():
+    class Scale(nf.Layer):
+        mixes = "positions"
+
+        def forward(self, x, beta):
+            self.remember(x, beta)
+            return x * beta[..., None]
+
+        def backward(self, d_y):
+            x, beta = self.recall()
+            return d_y * beta[..., None], (d_y * x).sum(axis=-1)
+
+    rng = np.random.default_rng(0)
+    assert nf.check_gradients(Scale(), rng.normal(size=(2, 5, 3)), rng.random((2, 5))).passed

@@ -26,12 +26,14 @@ def run(args: argparse.Namespace) -> int:
         kind = "decoder" if isinstance(loaded, TextGenerator) else "encoder"
         if args.kind not in ("cross", kind):  # "cross" is the default
             raise InputError(f"{args.model} has only --kind {kind}")
-        tokens, weights = loaded.attention(args.text)
-        weights = _chosen(weights, args.layer)
+        tokens, every = loaded.attention(args.text)
+        weights = _chosen(every, args.layer)
         if any(each is None for each in weights):
+            others = [str(number) for number, each in enumerate(every, 1) if each is not None]
+            cure = f"add --layer N, where N is one of {', '.join(others)}"
             raise InputError(
-                "a delta layer has no attention weights to draw. With --layer N, choose another of "
-                f"this model's layers: {', '.join(loaded.model.config.type_of_each_layer)}"
+                "a delta layer has no attention weights to draw; "
+                + (cure if others else "this model has no other kind")
             )
         if len(tokens) > (most := int((_MOST_CELLS / len(weights) / len(weights[0])) ** 0.5)):
             cure = "" if args.layer else ", or more with --layer N"

@@ -13,18 +13,21 @@ from numformer.exercises.marking.results import Result
 from numformer.exercises.own_code import OwnCode
 from numformer.exercises.syllabus import NAMES, answers, exercise_named
 from numformer.exercises.syllabus.hunts import POOLS
+from numformer.layers import SlidingWindowAttention
 from numformer.model import GPTBlock, LanguageModel, LanguageModelConfig
 from numformer.support.errors import InputError
 from numformer.tasks.generation.generator import TextGenerator
 
 _GPT = LanguageModelConfig(vocab_size=1)
 _CHOICES = ("positions", "norm", "norm_eps", "activation", "attention_bias", "num_groups")
+_LATER_CHOICES = ("head_width", "window", "layer_types", "num_experts")
 _LARGEST_DIFFERENCE = 1e-3  # float32's rounding leaves about 1e-6
 
 
 def exercises_in(model: LanguageModel) -> list[str]:
     """Those that have a part in this model when it writes."""
-    classes: set[type] = {cls for _, layer in named_layers(model) for cls in type(layer).__mro__}
+    kinds = {type(layer) for _, layer in named_layers(model)} - {SlidingWindowAttention}
+    classes: set[type] = {cls for kind in kinds for cls in kind.__mro__}
     if _is_gpt(model.config):
         classes.add(answers.GPTBlock)
     inside = [n for n in NAMES if n not in POOLS and classes & set(exercise_named(n).ours)]
@@ -78,7 +81,7 @@ class OwnWriter(OwnCode, TextGenerator):
                 seen.append(sampler.draw(logits[0, -1], rng, seen))
             yield seen[-1:]
 
-    def _block(self, config: LanguageModelConfig, *, rng: Generator) -> Layer:
+    def _block(self, config: LanguageModelConfig, number: int, *, rng: Generator) -> Layer:
         block = self.modules["gpt_block"].GPTBlock(
             config.d_model, config.num_heads, config.d_ff, rng=rng
         )
@@ -96,4 +99,4 @@ class _OwnMask(Layer):
 
 
 def _is_gpt(config: LanguageModelConfig) -> bool:
-    return all(getattr(config, name) == getattr(_GPT, name) for name in (*_CHOICES, "head_width"))
+    return all(getattr(config, name) == getattr(_GPT, name) for name in _CHOICES + _LATER_CHOICES)

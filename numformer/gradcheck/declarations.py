@@ -119,8 +119,9 @@ class _Trial:
             options = {name: self._along(axis, change, item) for name, item in self.options.items()}
             return self._run(inputs, options, training)
 
-        alone = run(lambda array: whole(array)[kept], False)
-        return _agree(run(whole, False)[kept], alone) and _agree(
+        together, alone = run(whole, False), run(lambda array: whole(array)[kept], False)
+        is_cut = alone.shape != together.shape  # not if an input with fewer axes was broadcast
+        return (not is_cut or _agree(together[kept], alone)) and _agree(
             run(whole, True)[kept], run(others_changed, True)[kept]
         )
 

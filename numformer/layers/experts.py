@@ -40,7 +40,7 @@ class MixtureOfExperts(Layer):
     """
 
     mixes = "features"
-    scratch_names = ("routing", "usage", "d_balance")
+    scratch_names = ("routing", "usage", "slopes", "extra_loss")
     routing: Routing | None = None
     usage: Array | None = None
 
@@ -56,7 +56,7 @@ class MixtureOfExperts(Layer):
         expert: Callable[..., Layer] = GatedFeedForward,
         rng: Seed = None,
     ) -> None:
-        check_experts(num_experts, top_k, balance)
+        check_experts(num_experts, top_k, balance, renormalize)
         rng = np.random.default_rng(rng)
         self.top_k, self.balance = top_k, balance
         self.renormalize = top_k > 1 if renormalize is None else renormalize
@@ -95,7 +95,7 @@ class MixtureOfExperts(Layer):
         via_experts = np.einsum("nkd->nd", d_visits).reshape(d_y.shape)  # x was used k times
 
         d_top = (d_gates - row_sum(d_gates * gates)) / total if self.renormalize else d_gates
-        d_probs = self.d_balance.copy()  # (N, E)
+        d_probs, self.routing = self.slopes.copy(), None  # (N, E)
         d_probs[np.arange(len(chosen))[:, None], chosen] += d_top  # the choice has no gradient
         d_scores = self.softmax.backward(d_probs.reshape(*d_y.shape[:-1], -1))
         return via_experts + self.router.backward(d_scores)
@@ -104,11 +104,11 @@ class MixtureOfExperts(Layer):
         """`usage` is of `count` tokens, which may include those of other threads or layers."""
         # Usage has no gradient. So the loss is a weighted sum of the probabilities, and its
         # gradient is those weights.
-        slopes = self.balance * len(usage) * usage / count  # (E,)
-        d_balance = np.outer(routing.real, slopes.astype(routing.probs.dtype))  # (N, E)
-        self.extra_loss = float(np.vdot(d_balance, routing.probs))
-        if is_remembering():
-            self.d_balance = d_balance
+        prices = self.balance * len(usage) * usage / count  # (E,)
+        slopes = np.outer(routing.real, prices.astype(routing.probs.dtype))  # (N, E)
+        self.extra_loss = float(np.vdot(slopes, routing.probs))
+        if is_remembering():  # or an earlier pass may still need its own
+            self.slopes = slopes
 
 
 def usage_in(routings: Sequence[Routing]) -> tuple[Array, int]:

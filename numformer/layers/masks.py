@@ -49,6 +49,7 @@ def with_window(hide: Array | None, queries: int, keys: int, window: int) -> Arr
     if hide is None:
         return far
     hide = np.asarray(hide)[..., -keys:]
+    _check_fit(hide, queries, keys)
     return far if _is_only_causal(hide) else far | hide
 
 
@@ -56,8 +57,9 @@ def padding_in(hide: Array | None, length: int) -> Array:
     """The reverse of `causal_mask`: which of the last `length` keys are padding, (B, H, length)."""
     if hide is None or _is_only_causal(np.asarray(hide)):
         return np.zeros((1, 1, length), bool)
-    check_hide(hide, shape := (1,) * (4 - np.ndim(hide)) + np.shape(hide))
-    hide = np.reshape(hide, shape)[..., -length:]
+    hide = np.asarray(hide)[..., -length:]
+    _check_fit(hide, length, length)
+    hide = hide.reshape((1,) * (4 - hide.ndim) + hide.shape)
     padding = hide[:, :, -1:]  # what the last token cannot see
     if ((hide != padding) & ~distance_mask(length, length, causal=True)).any():
         raise ValueError(
@@ -77,6 +79,11 @@ def first_position(earlier: int, padding: Array | None) -> int | Array | None:
 def first_real_token(padding: Array | None) -> int | Array:
     """For each text, how much padding stands on its left."""
     return 0 if padding is None else padding.all(axis=(1, 2)).argmin(axis=1)
+
+
+def _check_fit(hide: Array, queries: int, keys: int) -> None:
+    batch, heads = hide.shape[:2] if hide.ndim == 4 else (1, 1)
+    check_hide(hide, (batch, heads, queries, keys))
 
 
 def _is_only_causal(hide: Array) -> bool:

@@ -36,12 +36,17 @@ def balance_experts(model: Any, padding: Array | None) -> None:
 
 
 def balance_twins(teams: Sequence[Sequence[Layer]]) -> float:
-    """Each team is a model's layers, after the forward of one shard. Returns the batch's loss."""
+    """Each team is a model's layers, after the forward of one shard.
+
+    Returns the whole batch's balancing loss, which the first team now has as its `extra_loss`.
+    """
     for twins in reversed(list(zip(*teams, strict=True))):  # children before their parents
         _count_together(mixtures(twins), is_pool=False)
         if _pools(twins[0]):
             _count_together([layer for twin in twins for layer in mixtures_in(twin)], is_pool=True)
-    return sum(layer.extra_loss for team in teams for layer in mixtures(team))
+    for first, *others in zip(*map(mixtures, teams), strict=True):
+        first.extra_loss += sum(twin.extra_loss for twin in others)
+    return sum(layer.extra_loss for layer in mixtures(teams[0]))
 
 
 def padding_after(model: Layer, counted: Array) -> dict[str, Array]:
@@ -62,6 +67,8 @@ def _pools(model: Layer) -> bool:
 def _count_together(layers: list[MixtureOfExperts], *, is_pool: bool) -> None:
     """They are the twins of one layer, or else a pool, in which each layer keeps its own usage."""
     if routings := {layer: layer.routing for layer in layers if layer.routing}:
+        if len({(r.probs.shape[1], r.chosen.shape[1]) for r in routings.values()}) > 1:
+            raise ValueError("pool_balance needs the same num_experts and top_k in every block")
         usage, count = usage_in(list(routings.values()))
         for layer, routing in routings.items():
             layer.set_balancing_loss(routing, usage, count)

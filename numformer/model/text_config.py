@@ -72,7 +72,9 @@ class LanguageModelConfig:
         if self.positions == "rotary" and self.width % 2:
             raise ValueError(f"rotary positions need heads of an even width, not {self.width}")
         if self.num_experts is not None:
-            check_experts(self.num_experts, self.top_k, self.balance)
+            check_experts(self.num_experts, self.top_k, self.balance, self.renormalize)
+        if self.pool_balance not in (True, False):
+            raise ValueError(f"pool_balance must be True or False, not {self.pool_balance!r}")
         self._check_layer_types()
 
     def _check_layer_types(self) -> None:

@@ -30,9 +30,11 @@ def check_groups(d_model: int, num_heads: int, num_groups: int, head_width: int 
         raise ValueError(f"num_groups={num_groups} does not divide num_heads={num_heads}")
 
 
-def check_experts(num_experts: int, top_k: int, balance: float) -> None:
+def check_experts(num_experts: int, top_k: int, balance: float, renormalize: object) -> None:
     check_sizes(num_experts=num_experts, top_k=top_k)
     check_not_negative(balance=balance)
+    if renormalize not in (True, False, None):
+        raise ValueError(f"renormalize must be True, False or None, not {renormalize!r}")
     if top_k > num_experts:
         raise ValueError(f"top_k={top_k} is more than num_experts={num_experts}")
 

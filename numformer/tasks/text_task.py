@@ -94,7 +94,7 @@ def _from_scratch(
 ) -> tuple[str, TextPreset, model_file.Saved]:
     preset, recipe = task.preset(request.preset)
     recipe = recipe.changed(**request.settings)
-    unused = request.settings.keys() & {"top_k", "balance", "renormalize"}
+    unused = request.settings.keys() & {"top_k", "balance", "renormalize", "pool_balance"}
     if unused and not recipe.model["num_experts"]:
         raise InputError(f"{unused.pop()} is a setting of experts; add --set num_experts=N")
     tokenizer = task.new_tokenizer(recipe.merges, seed)
@@ -127,6 +127,8 @@ def _from_a_base(
     dropouts = {n: rate for n, rate in vars(was).items() if "dropout" in n} | dict(recipe.model)
     if getattr(was, "num_experts", None):
         dropouts["balance"] = was.balance  # which, like those, acts only in training
+    elif "balance" in request.settings:
+        raise InputError(f"balance is a setting of experts, and {name} has none")
     recipe = replace(recipe, model=dropouts, context=min(recipe.context, was.max_length))
     of_new = {*vars(was), "merges", "embedding_start", "silent_start"} - dropouts.keys()
     if unused := request.settings.keys() & of_new:
@@ -167,7 +169,8 @@ def _check_room(config: Any, recipe: TextPreset, learning: int, *, may_adapt: bo
     if learning > model_file.MAX_PARAMETERS or config.num_layers > model_file.MAX_LAYERS:
         raise InputError(
             f"{learning:,} weights in {config.num_layers:,} layers would learn, and the limits are "
-            f"{model_file.MAX_PARAMETERS:,} and {model_file.MAX_LAYERS:,}; with --lora, few learn"
+            f"{model_file.MAX_PARAMETERS:,} and {model_file.MAX_LAYERS:,}"
+            + ("; with --lora, few learn" if may_adapt else "")
         )
     weights = (recipe.COPIES + recipe.shards_for(config.d_model)) * learning
     # What a block keeps of one token. T5's attention is never blockwise, so it keeps its weights.

@@ -18,8 +18,9 @@ class ExpertUse:
         self.latest: deque[Array] = deque(maxlen=_STEPS)
 
     def add_step(self) -> None:
-        if self.layers:
-            self.latest.append(np.array([layer.usage for layer in self.layers]))
+        usages = [layer.usage for layer in self.layers if layer.usage is not None]
+        if usages:  # a step on rewards that are all equal runs no forward
+            self.latest.append(np.array(usages))
 
     def brief(self) -> str:
         """The most used expert of any layer, against an even share."""

@@ -78,6 +78,9 @@ class Shards:
         def of_shard(index: int) -> Generator[float, None, None]:
             with forward_only():
                 loss = sum(self.work(teams[index], self.batches[index], False))
+                routings = {layer: layer.routing for layer in mixtures(teams[index])}
+            for layer, routing in routings.items():  # which the end of the block has undone
+                layer.routing = routing
             yield loss
 
         return self._run(teams, [of_shard(index) for index in range(len(teams))])

@@ -304,7 +304,7 @@ class Solutions:
 
     def routed_token(question):
         exps, outputs = arrays_in(question.text)
-        chosen, d_y = exps > exps.min(), after("mix is", question)
+        chosen, d_y = exps > exps.min(), after("gradient is", question)
 
         def mix(scores, outputs):
             return softmax(scores[chosen]) @ outputs[chosen]

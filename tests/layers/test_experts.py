@@ -118,6 +118,7 @@ def test_a_pass_in_forward_only_leaves_the_pending_gradient_alone():
     first.forward(x), second.forward(x)
     with nf.forward_only():
         second.forward(other)
+    assert (second.extra_loss, *second.usage) == (first.extra_loss, *first.usage)
     np.testing.assert_array_equal(first.backward(x), second.backward(x))
 
 
@@ -126,6 +127,7 @@ def test_a_pass_in_forward_only_leaves_the_pending_gradient_alone():
     [
         (lambda: mixture(2, 3), "top_k=3 is more than num_experts=2"),
         (lambda: mixture(0, 0), "num_experts must be"),
+        (lambda: mixture(renormalize="false"), "renormalize must be True"),
         (lambda: mixture(balance=-1), "balance must be"),
         (lambda: mixture().forward(np.ones((2, 3, 4)), hide=np.ones(3, bool)), "for each token"),
         (lambda: mixture().forward(np.ones((3, 4)), hide=np.ones(3)), "boolean"),
@@ -161,6 +163,7 @@ def test_the_gradient_does_not_depend_on_the_threads(shards, recompute, pooled, 
     for run in (trainer.step, trainer.step, trainer.loss):
         assert run(IDS[:, :-1], TARGETS) == pytest.approx(wanted, abs=1e-12)
         assert trainer.extra_loss == pytest.approx(plain.total_extra_loss(), abs=1e-12)
+        assert model.total_extra_loss() == pytest.approx(trainer.extra_loss, abs=1e-12)
         np.testing.assert_allclose(gradient(model), gradient(plain), atol=1e-12)
     for ours, theirs in zip(mixtures_in(model), mixtures_in(plain), strict=True):
         np.testing.assert_allclose(ours.usage, theirs.usage)
@@ -172,6 +175,21 @@ def test_the_plain_way_gives_that_gradient_too(options, monkeypatch):
     monkeypatch.delattr(Shards, "learn")
     trainer = nf.Trainer(model, nf.SGD(model.parameters(), 0.0), ignore_id=-1, seed=None)
     assert trainer.step(IDS[:, :-1], TARGETS, **options) == pytest.approx(by_hand(plain))
+    np.testing.assert_allclose(gradient(model), gradient(plain), atol=1e-12)
+
+
+def test_a_subclass_is_checked_and_trained_like_the_layer():
+    class Mine(MixtureOfExperts):
+        pass
+
+    x = np.random.default_rng(0).normal(size=(2, 3, 4))
+    assert nf.check_gradients(Mine(4, 3, 2, 2, rng=0), x).passed
+    plain, model = model_with(pool_balance=True), model_with(pool_balance=True)
+    nf.swap_layers(model, MixtureOfExperts, Mine)
+    trainer = nf.Trainer(model, nf.SGD(model.parameters(), 0.0), ignore_id=-1, shards=2)
+    wanted = by_hand(plain)
+    for run in (trainer.loss, trainer.step):
+        assert run(IDS[:, :-1], TARGETS) == pytest.approx(wanted, abs=1e-12)
     np.testing.assert_allclose(gradient(model), gradient(plain), atol=1e-12)
 
 

@@ -42,6 +42,10 @@ def delta_inputs(leading, length):
     return query, key, rng.normal(size=(*leading, length, 4)), beta, decay
 
 
+def attend(layer):
+    return layer.forward(*np.ones((3, 2, 5, 4)), hide=np.zeros((2, 5), bool))
+
+
 def there_and_back(layer, inputs):
     out = layer.forward(*inputs)
     return out, *layer.backward(np.cos(np.arange(out.size, dtype=out.dtype)).reshape(out.shape))
@@ -194,6 +198,8 @@ def test_a_whole_model_passes_the_gradient_check():
         (lambda: model_with(layer_types="window"), "give its size"),
         (lambda: model_with(layer_types="delta", window=4), "no window layer"),
         (lambda: model_with(layer_types="full,full,full,delta"), "names 4 layers"),
+        (lambda: attend(SlidingWindowAttention(4, 2, 1, window=2)), "does not fit"),
+        (lambda: attend(nf.layers.DeltaAttention(4, 2)), "does not fit"),
         (lambda: model_with(window=0), "window must be a whole number"),
         (lambda: DeltaRule().forward(*delta_inputs((2,), 5)[:4], np.ones(5)), "beta and decay"),
         (lambda: DeltaRule().forward(*delta_inputs((2,), 5)[:4], 0.9), "decay must be a NumPy"),

@@ -21,11 +21,11 @@ def routed_token(dice: Dice) -> Question:
     return Question(
         "A token and its experts",
         f"A router gives three scores, whose exponentials are {row(exps)}. The best two experts "
-        f"are chosen, and their gates are renormalised. The three would give the outputs "
-        f"{row(outputs)}. The gradient of the mix is {number(d_y)}.",
+        f"are chosen, and their gates are renormalised. The experts' outputs would be "
+        f"{row(outputs)}. They are mixed into y, whose gradient is {number(d_y)}.",
         [
             Part(
-                "Find the mix.",
+                "Find y.",
                 ["A gate is its exponential, divided by the sum of the two that were chosen."],
                 number(y),
             ),
@@ -36,7 +36,7 @@ def routed_token(dice: Dice) -> Question:
             ),
             Part(
                 "Find the gradients of the three scores.",
-                ["Each of the two chosen scores gets gate × d_y × (output − mix)."],
+                ["Each of the two chosen scores gets gate × d_y × (output − y)."],
                 row(layer.router.weight.grad[0].round(9) + 0),
             ),
         ],

@@ -7,10 +7,12 @@ _BODY = r"((?:\1    .*\n)+)"  # the lines that are indented below group 1
 _KEPT_BRANCHES = (
     rf"^( +)if (?:cache is None|isinstance\(rows, slice\)):\n{_BODY}\1else:.*\n{_BODY}",
     rf"^( +)if (?:self\.bias is not None|not self\.weight\.frozen|not is_blockwise.*):.*\n{_BODY}",
+    rf"^( +)if is_remembering\(\):.*\n{_BODY}",
 )
 _DROPPED = (
     rf"^( +)if (?:cache is not None|self\.norm is not None|isinstance\(start, np).*\n{_BODY}",
     rf"^( +)if is_built_in\(heads\).*\n{_BODY}",
+    r"^    (scratch_names = \(.routing.|routing: Routing|usage: Array \| None = None).*\n",
     r"^(    (mixes|handles|runs_once|padding_id) = .*\n)+\n",
     r"^ +(mark_(forward|loss)\(|hide: Array \| None$|self\.is_rotary = ).*\n",
     r"^ +self\.norm: Layer \| None = None.*\n",
@@ -26,6 +28,9 @@ def simplified(source: str) -> str:
         source = re.sub(pattern, _without_its_if, source, flags=re.MULTILINE)
     for pattern in _DROPPED:
         source = re.sub(pattern, "", source, flags=re.MULTILINE)
+    source = re.sub(
+        r"(?m)^(    \w+): Array(?=  #)", r"\1: np.ndarray", source
+    )  # a dataclass's field
     return re.sub(r"wanted\((\w+), cache\)", r"\1", source)
 
 

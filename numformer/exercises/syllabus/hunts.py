@@ -74,6 +74,14 @@ _LATER_HINTS = (
     "of its own, and no gradient goes into it or through it. A ratio compares with `old`, and the "
     "KL term with `reference`.",
 )
+_OWN_LAST_HINT = {
+    "bug_hunt_experts": "A row of x goes to the router and to several experts. A chosen "
+    "probability is in its own gate, and in the total. An expert's output was multiplied by its "
+    "gate. And a probability that was not chosen is in no gate at all.",
+    "bug_hunt_delta": "A step has three states: the one before, the faded one, and the one after. "
+    "Which of them did each line of forward read? The key and the faded state are each used twice. "
+    "And the gradient goes back through the decay.",
+}
 
 
 def hunt(name: str, seed: str = "", student: str = "") -> Exercise:
@@ -90,4 +98,6 @@ def hunt_of(name: str, entry_name: str) -> Exercise:
     found = Exercise(name, LATER_CHAPTERS.get(name, 12), _TASK, _HINTS, [entry.component], probes)
     if name in _BEYOND_THE_CHECKER:
         found = replace(found, task=_LATER_TASK, hints=_LATER_HINTS, suits_the_checker=False)
+    if name in _OWN_LAST_HINT:
+        found = replace(found, hints=(*_HINTS[:2], _OWN_LAST_HINT[name]))
     return replace(found, suspect=entry.layer_class, mistake=entry.description)

@@ -11,11 +11,24 @@ from numformer.exercises.catalogue import cases
 from numformer.exercises.syllabus.answers import Experts, RunningSum, balancing_loss
 from numformer.exercises.syllabus.form import exercise, function_case, layer_case
 from numformer.gradcheck.cases import Case, case
-from numformer.layers import DeltaRuleLoop
+from numformer.layers import DeltaRuleLoop, Linear
 
 
 def _mixture(cls: Any, rng: Generator, count: int, top_k: int, rows: int) -> Case:
     return case(cls(3, count, top_k, rng=rng), rng.normal(size=(rows, 3)))
+
+
+class _Counting(Linear):
+    """Its output shows how many rows it was given."""
+
+    def forward(self, x: Array) -> Array:
+        return super().forward(x) + len(x)
+
+
+def _with_counting(cls: Any, rng: Generator) -> Case:
+    built = _mixture(cls, rng, count=4, top_k=2, rows=7)
+    built.layer.experts = [_Counting(3, 3, rng=rng) for _ in range(4)]
+    return built
 
 
 experts = exercise(
@@ -46,7 +59,7 @@ experts = exercise(
             Experts,
             "2 experts, which every row chooses",
             partial(_mixture, count=2, top_k=2, rows=5),
-            "Here the gates are the softmax of the router's output.",
+            "Here the gates are the softmax of the router's output. Add up both experts' shares.",
         ),
         layer_case(
             Experts,
@@ -59,6 +72,13 @@ experts = exercise(
             "3 of 8 experts for 2 rows, so that some get none",
             partial(_mixture, count=8, top_k=3, rows=2),
             "Use self.top_k. Leave an expert with no rows out of both passes.",
+        ),
+        layer_case(
+            Experts,
+            "experts that add the number of their rows to their output",
+            _with_counting,
+            "Call each expert once, with all of its own rows and no others.",
+            edge=True,
         ),
     ],
 )
@@ -99,7 +119,8 @@ balancing = exercise(
             balancing_loss,
             "one expert for each token",
             _routed(1),
-            "Return (loss, d_probs). Check the factor E, and the mean's 1 / N in the gradient.",
+            "Return (loss, d_probs). `hide` is True at the padding. Count with np.bincount, since "
+            "`counts[chosen] += 1` counts a repeated number once. Then check E and 1 / N.",
         ),
         function_case(
             balancing_loss,
@@ -136,13 +157,17 @@ running_sum = exercise(
         S      = S + outer(key[t], value[t])
         out[t] = query[t] @ S
 
-    query and key are (T, d), and value and out are (T, e). Make no (T, T) array: carry S forward,
-    and its gradient back. backward returns (d_query, d_key, d_value).
+    query and key are (T, d), and value and out are (T, e). backward returns
+    (d_query, d_key, d_value).
+
+    The check sees only the numbers. But the point is to need no (T, T) array: carry S forward, and
+    its gradient back.
     """,
     hints=(
         "Each token's S is read by that token, and handed on to the next. So its gradient is a "
         "running sum too, which begins at the last token.",
-        "d_S has the shape of S. d_query[t] needs S as it was at token t, so keep every S.",
+        "d_S has the shape of S. d_query[t] needs S as it was at token t, so keep every S. "
+        "Write S = S + ..., because with += every S that you kept is the same array.",
         "Going back: d_S += outer(query[t], d_out[t]). Then d_key[t] = d_S @ value[t], d_value[t] "
         "= key[t] @ d_S, and d_query[t] = S_t @ d_out[t].",
     ),

@@ -288,7 +288,7 @@ def kept_float32(seen: Seen, ours: Seen) -> Finding | None:
             return Finding(
                 f"{stage} turns float32 into float64. That costs no marks, but slows training. "
                 "The usual causes are np.sqrt of a plain number (use math.sqrt), and a float64 "
-                "array or an integer count from NumPy (use .astype(x.dtype), or int)."
+                "array, as np.zeros makes, or a count from NumPy (use .astype(x.dtype), or int)."
             )
     return None
 

@@ -26,6 +26,7 @@ def _shape(d_model: int, d_ff: int, layers: int, heads: int, dropout: float) -> 
         "top_k": 2,
         "balance": 0.01,
         "renormalize": None,
+        "pool_balance": False,
     }
 
 

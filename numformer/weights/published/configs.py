@@ -21,6 +21,7 @@ from numformer.weights.published.families import (
 )
 
 Settings = dict[str, Any]
+_CURES = {"positions=rotary": "positions=learned", "renormalize=": "renormalize=true"}
 
 
 def family_of(settings: Settings) -> Family:
@@ -163,7 +164,8 @@ def settings_for(config: Any, kind: str) -> tuple[Settings, list[str]]:
         if not lacks[name]:
             return settings, differing
     nearest = min(lacks, key=lambda name: len(lacks[name]))
-    example = ", such as positions=learned" if "positions=rotary" in lacks[nearest] else ""
+    cures = (cure for start, cure in _CURES.items() if start in " ".join(lacks[nearest]))
+    example = next((f", such as {cure}" for cure in cures), "")
     raise InputError(
         f"transformers has no such model. The nearest is its {nearest}, which has no counterpart "
         f"for {listed(lacks[nearest], 9)}. Train again with another value, by --set{example}"

@@ -93,6 +93,8 @@ def fill(model: Any, family: str, tensors: Tensors, *, may_lack_head: bool) -> N
             problem += (
                 ". With no masked-token head, it can only be tuned: train --task classify --from"
             )
+        if any(name.endswith("experts.gate_up_proj") for name in tensors.places):
+            problem += ". Its experts are joined: save it again with save_original_format=True"
         raise InputError(problem)
     if spare := sorted(
         n for n in tensors.places.keys() - names.values() if not UNUSED.fullmatch(n)

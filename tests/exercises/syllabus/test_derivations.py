@@ -107,7 +107,7 @@ def test_a_learner_can_ask_for_a_fresh_layer_and_see_it_worked(command):
     Path(f"{names[0]}.py").write_text(worked)
     assert command("exercises", "check", names[0])[0] == 0
     command("exercises", "init", ".")
-    assert "1 of 45 passed" in command("exercises", "check")[1]
+    assert "1 of 51 passed" in command("exercises", "check")[1]
 
 
 def test_a_dealt_layer_keeps_its_solution(command):
