@@ -106,6 +106,7 @@ FAMILIES = {
     "gpt": {},
     "llama": LLAMA | {"tie_embeddings": False, "head_width": 6},
     "qwen": LLAMA | {"query_key_norm": True, "rotary_factor": 4.0, "rotary_length": 9},
+    "hybrid": LLAMA | {"window": 3, "layer_types": "delta,window", "num_experts": 3},
     "gpt with adapters": {"lora_rank": 2},
     "llama with adapters": LLAMA | {"lora_rank": 2},
 }

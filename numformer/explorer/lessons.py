@@ -292,8 +292,8 @@ LESSONS: dict[type, Lesson] = {
         "p = softmax(router(x)); g = gates(top_k(p)); y = Σ_i g_i expert_i(x)",
         "~g_i = ~y · expert_i(x); ~p = gates_back(~g); "
         "~x = router_back(softmax_back(~p)) + Σ_i expert_{i back}(g_i ~y)",
-        "Each token visits only its best experts. Those below run side by side, each on its own "
-        "tokens, and one that got none is not shown.",
+        "Each token visits only its best experts. Each expert runs on its own tokens, and one that "
+        "got none is not shown.",
         "The choice has no gradient, so the router learns through the gates. The balancing loss is "
         "left out here."),
     layers.SlidingWindowAttention: Lesson(
@@ -315,7 +315,7 @@ LESSONS: dict[type, Lesson] = {
         "k was used three times, so three gradients add up."),
     layers.DeltaRule: Lesson(
         "Delta rule", f"{_FIXED}#Backpropagation through time",
-        "for t = 1 … T:; F = α_t S, E = v_t − k_t F; S = F + β_t k_t^T E; O_t = q_t S",
+        "for t = 1 … T:; F = α_t S, r = v_t − k_t F; S = F + β_t k_t^T r; O_t = q_t S",
         "for t = T … 1:; ~S += q_t^T ~O_t, ~q_t = ~O_t S^T; ~v_t = β_t k_t ~S; "
         "~F = ~S − k_t^T ~v_t; ~S = α_t ~F",
         "The memory fades, the key's value is corrected, and the query reads the memory.",

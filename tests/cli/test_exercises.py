@@ -264,6 +264,7 @@ def solved(command, monkeypatch):
         ("gpt", "linear layer_norm multi_head gpt_block gelu sampling"),
         ("llama", "rms_norm rotary grouped_query sampling"),
         pytest.param("qwen", "rms_norm grouped_query", marks=pytest.mark.slow),
+        pytest.param("hybrid", "linear softmax rms_norm", marks=pytest.mark.slow),
         pytest.param("gpt with adapters", "linear gpt_block", marks=pytest.mark.slow),
     ],
 )

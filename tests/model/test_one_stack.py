@@ -110,9 +110,9 @@ def test_shards_give_the_plain_gradient(changes):
     model, criterion = one_stack_model(**changes), nf.CrossEntropy(ignore_id=None)
     loss = criterion.forward(model.forward(IDS[:, :-1]), IDS[:, 1:])
     model.backward(criterion.backward())
-    wanted = gradients_of(model)
+    wanted, extra = gradients_of(model), model.total_extra_loss()
     trainer = nf.Trainer(model, nf.SGD(model.parameters(), 0.0), ignore_id=None, shards=2)
-    assert trainer.step(IDS[:, :-1], IDS[:, 1:]) == pytest.approx(loss, abs=1e-12)
+    assert trainer.step(IDS[:, :-1], IDS[:, 1:]) == pytest.approx(loss + extra, abs=1e-12)
     np.testing.assert_allclose(gradients_of(model), wanted, atol=1e-12)
 
 

@@ -173,7 +173,7 @@ running_sum = exercise(
     ),
     solution=[RunningSum],
     cases=[
-        layer_case(RunningSum, "one token", partial(_summed, length=1), "Write before you read."),
+        layer_case(RunningSum, "one token", partial(_summed, length=1), "The query reads after the write."),
         layer_case(
             RunningSum,
             "5 tokens",
@@ -220,7 +220,7 @@ delta_rule = exercise(
             DeltaRuleLoop,
             "one token",
             partial(_with_ones, length=1, places=()),
-            "The memory is empty, so the error is the value. Write before you read.",
+            "The memory is empty, so the error is the value. The query reads after the write.",
         ),
         layer_case(
             DeltaRuleLoop,

@@ -3,7 +3,7 @@
 import { button, el, fill, t } from "./dom.js";
 import { everyStop, inOrder, isSpoiled, lineage } from "./tree.js";
 
-const SIDE_BY_SIDE = /\.(query|key|value)$/;
+const SIDE_BY_SIDE = /\.(query|key|value|beta|decay|experts\.\d+)$/;
 
 export function drawDiagram(element, walk, place, go) {
   const hadFocus = element.contains(document.activeElement);
@@ -42,7 +42,9 @@ export function drawDiagram(element, walk, place, go) {
     const abreast = stop.children.filter((child) => SIDE_BY_SIDE.test(child.name));
     const others = stop.children.filter((child) => !abreast.includes(child)).map(box);
     if (!residual) {
-      return el("div.flow", abreast.length && el("div.abreast", abreast.map(box)), others);
+      const place = stop.children.indexOf(abreast[0]);
+      if (abreast.length) others.splice(place, 0, el("div.abreast", abreast.map(box)));
+      return el("div.flow", others);
     }
     const size = Math.ceil(others.length / branches);
     const sums = Array.from({ length: branches }, (_, index) => {

@@ -92,6 +92,18 @@ def test_the_cache_is_kept_between_turns_and_changes_nothing(monkeypatch):
     assert [chat.reply(question) for question in QUESTIONS] == replies
 
 
+def test_a_cache_that_cannot_go_back_is_made_anew(monkeypatch):
+    def replies():
+        chat = generator(window=3, layer_types="delta,window").chat("the cat", 6, seed=0)
+        first = chat.reply(QUESTIONS[0])
+        chat.messages[0]["content"] = "sat"
+        return first, chat.reply(QUESTIONS[1])
+
+    cached = replies()
+    monkeypatch.setattr("numformer.decoding.predictor.Predictor.allows", lambda *_: False)
+    assert replies() == cached
+
+
 def test_a_reply_that_is_stopped_early_is_kept_as_far_as_it_got():
     chat = generator().chat(seed=0)
     begun = "".join(islice(chat.stream("the cat"), 2))
