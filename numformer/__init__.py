@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from numformer.cache import Cache
 from numformer.core import Layer, Parameter
 from numformer.freezing import freeze, unfreeze
+from numformer.intervening import intervene
 from numformer.layers import CrossEntropy, LayerNorm, Linear, MultiHeadAttention
 from numformer.memory import forward_only
 from numformer.model import Transformer, TransformerConfig
@@ -42,6 +43,7 @@ __all__ = [
     "unfreeze",
     "swap_layers",
     "record",
+    "intervene",
     "check_gradients",
     "check_function",
     "assert_gradients",

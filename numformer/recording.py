@@ -2,10 +2,11 @@
 
 While a recording lasts, every layer has two watchers as attributes, called `forward` and
 `backward`. Python finds those before the class's methods, so no layer needs to know.
+An intervention is a pair of watchers too.
 """
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,8 +17,9 @@ from numformer.core import Layer, named_layers
 from numformer.support.arguments import copied, is_float
 from numformer.swap import swapped_attributes
 
+Hook = Callable[["Watcher", tuple[Any, ...], Any], Any]  # is given a call's arguments and options
 _ATTACHED = ("forward", "backward", "__getstate__")
-_under_way: list[None] = []  # an entry for each recording, so that without any, asking is free
+_under_way: list[None] = []  # an entry for each `watching`, so that without any, asking is free
 
 
 @dataclass(eq=False, repr=False)
@@ -45,9 +47,6 @@ class Recording(Mapping[str, Call]):
     """The latest call of each layer, by its dotted path. The model itself is ""."""
 
     history: list[Call] = field(default_factory=list)  # every call of the latest pass, in order
-    # For the gradient checker: by path, (inputs, output) -> the output to hand on instead.
-    # While there are any, nothing is recorded.
-    nudges: dict[str, Callable[..., Any]] = field(default_factory=dict)
     _depth: int = 0
     _answers: Iterator[int] = field(default_factory=lambda: count(1))
 
@@ -68,11 +67,8 @@ class Recording(Mapping[str, Call]):
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.values())) or "<no calls yet>"
 
-    def _forward(self, watcher: "_Watcher", inputs: tuple[Any, ...], options: Any) -> Any:
+    def _forward(self, watcher: "Watcher", inputs: tuple[Any, ...], options: Any) -> Any:
         path = watcher.path
-        if self.nudges:
-            output = watcher.__wrapped__(*inputs, **options)
-            return self.nudges[path](inputs, output) if path in self.nudges else output
         if not self._depth:  # a new pass replaces the last, or a long loop would fill the memory
             self.history = [call for call in self.history if not _is_within(call.path, path)]
         overlaps = self._waiting(path) is not None
@@ -82,8 +78,8 @@ class Recording(Mapping[str, Call]):
         call.output = copied(output)
         return output
 
-    def _backward(self, watcher: "_Watcher", d_out: tuple[Any, ...], options: Any) -> Any:
-        call = None if self.nudges else self._waiting(watcher.path)
+    def _backward(self, watcher: "Watcher", d_out: tuple[Any, ...], options: Any) -> Any:
+        call = self._waiting(watcher.path)
         if call is None:
             return self._inside(watcher, d_out, options)
         given = copied(d_out or tuple(options.values()) or (1.0,))  # a loss may be given nothing
@@ -95,7 +91,7 @@ class Recording(Mapping[str, Call]):
     def _waiting(self, path: str) -> Call | None:
         return next((c for c in reversed(self.history) if c.path == path and not c.answered), None)
 
-    def _inside(self, watcher: "_Watcher", arguments: tuple[Any, ...], options: Any) -> Any:
+    def _inside(self, watcher: "Watcher", arguments: tuple[Any, ...], options: Any) -> Any:
         self._depth += 1
         try:
             return watcher.__wrapped__(*arguments, **options)
@@ -109,33 +105,51 @@ def record(model: Layer) -> Iterator[Recording]:
     if not isinstance(model, Layer):
         raise ValueError(f"record needs a Layer, such as translator.model, not {type(model)}")
     recording = Recording()
+    hooks = recording._forward, recording._backward
+    with watching([(path, layer, *hooks) for path, layer in named_layers(model)]):
+        yield recording
+
+
+@contextmanager
+def watching(
+    watched: Iterable[tuple[str, Layer, Hook, Hook]], *, innermost: bool = False
+) -> Iterator[None]:
+    """Meanwhile each layer's two methods call these hooks in their place.
+
+    `innermost` ones go beneath any recording, which then sees what they have done.
+    """
     swaps: list[tuple[object, str, Any]] = []
-    for path, layer in named_layers(model):
+    for path, layer, *hooks in watched:
+        for name, hook in zip(("forward", "backward"), hooks, strict=True):
+            owner: object = layer
+            place, held = name, vars(layer).get(name)
+            while innermost and isinstance(held, Watcher) and not held.is_innermost:
+                owner, place, held = held, "hidden", held.hidden
+            swaps.append((owner, place, Watcher(path, layer, name, hook, held, innermost)))
+        # Copies and pickles ask this for the attributes, and so come out unwatched.
         hidden = {name: held for name, held in vars(layer).items() if name in _ATTACHED}
-        swaps += [
-            (layer, "forward", _Watcher(path, layer, "forward", recording._forward)),
-            (layer, "backward", _Watcher(path, layer, "backward", recording._backward)),
-            # Copies and pickles ask this for the attributes, and so come out unwatched.
-            (layer, "__getstate__", hidden.get("__getstate__") or partial(_state, layer, hidden)),
-        ]
+        state = hidden.get("__getstate__") or partial(_state, layer, hidden)
+        swaps.append((layer, "__getstate__", state))
     _under_way.append(None)
     try:
         with swapped_attributes(swaps):
-            yield recording
+            yield
     finally:
         _under_way.pop()
 
 
 def is_recorded(model: Layer) -> bool:
-    """If so, whatever would run a replica of the model must run the model itself."""
+    """Is any layer watched? Then whatever would run a replica must run the model itself."""
     layers = named_layers(model) if _under_way else []
-    return any(isinstance(vars(layer).get("forward"), _Watcher) for _, layer in layers)
+    return any(isinstance(vars(layer).get("forward"), Watcher) for _, layer in layers)
 
 
-class _Watcher:
-    def __init__(self, path: str, layer: Layer, name: str, tell: Callable[..., Any]) -> None:
+class Watcher:
+    def __init__(
+        self, path: str, layer: Layer, name: str, tell: Hook, hidden: Any, is_innermost: bool
+    ) -> None:
         self.path, self.layer, self.name, self.tell = path, layer, name, tell
-        self.hidden = vars(layer).get(name)
+        self.hidden, self.is_innermost = hidden, is_innermost  # `hidden` stood here before
 
     @property
     def __wrapped__(self) -> Any:

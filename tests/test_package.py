@@ -16,7 +16,7 @@ from tutorials.tools import reference
 
 # Each part imports only from itself and the parts before it.
 ORDER = """
-    support memory state core freezing mixing cache swap recording replaying
+    support memory state core freezing mixing cache swap recording intervening replaying
     layers optim text plots
     gradcheck.replay gradcheck.measure gradcheck.explain gradcheck
     model decoding weights interop training tasks explorer __init__

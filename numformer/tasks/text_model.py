@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from numformer.core import Array, Layer, named_layers
+from numformer.decoding.predictor import Predictor
 from numformer.layers import DeltaAttention
 from numformer.layers.by_length import own_weights
 from numformer.mixing import own_classes
 from numformer.recording import record
 from numformer.support.checks import check_sizes
 from numformer.support.errors import InputError
-from numformer.swap import shared
+from numformer.swap import in_eval_mode
 from numformer.text import Tokenizer
 from numformer.text.tokenizer import composed
 from numformer.weights import model_file, opening
@@ -56,8 +57,11 @@ class TextModel:
             raise InputError("the text is blank, so there is no attention to show")
         if len(ids) > (limit := min(MAX_ATTENTION_TOKENS, self._limit)):
             raise InputError(f"the text has {len(ids):,} tokens, and the limit is {limit}")
-        model = shared(self.model).eval()
-        with record(model):  # so that even a Recomputed layer keeps its weights
+        model = Predictor(self.model).model
+        with (
+            in_eval_mode(model),
+            record(model),
+        ):  # so that even a Recomputed layer keeps its weights
             model.forward(np.array([ids]))
         maps: dict[int, Array | None] = {}
         for _, layer in named_layers(model):

@@ -324,6 +324,20 @@ class Solutions:
         d_values = gradient(lambda v: 4 * out(v, betas), values)
         assert_answers(question, out(values, betas), d_betas[1], d_values[0])
 
+    def patch_estimate(question):
+        corrupted, clean = arrays_in(question.text)
+
+        def metric(heads):
+            return heads[0] ** 2 * heads[1]
+
+        real = [metric(np.where(one, clean, corrupted)) - metric(corrupted) for one in np.eye(2)]
+        assert_answers(question, *gradient(metric, corrupted) * (clean - corrupted), *real)
+
+    def back_through_a_tape(question):
+        (x, d_y), w = arrays_in(question.text), np.array([after("w is", question)])
+        d_x = gradient(lambda x: d_y @ ((x * w + x) * x), x)
+        assert_answers(question, *d_x, *gradient(lambda w: d_y @ ((x * w + x) * x), w))
+
 
 @pytest.mark.parametrize("name", ASKERS)
 def test_the_key_is_right(name):

@@ -25,10 +25,10 @@ STORED = DATA / "exercises-v1"
 
 
 def test_init_never_overwrites_work_and_brings_back_what_is_missing(command):
-    assert "Wrote 49 starters" in command("exercises", "init", "my work")[1]
+    assert "Wrote 53 starters" in command("exercises", "init", "my work")[1]
     Path("my work/03_relu.py").write_text("mine")
     Path("my work/02_linear.py").unlink()
-    assert "Wrote 1 starter in my work, and left 48" in command("exercises", "init", "my work")[1]
+    assert "Wrote 1 starter in my work, and left 52" in command("exercises", "init", "my work")[1]
     assert Path("my work/03_relu.py").read_text() == "mine"
     assert sorted(path.name for path in Path("my work").glob("*.py")) == sorted(
         map(file_name, NAMES)
@@ -38,7 +38,7 @@ def test_init_never_overwrites_work_and_brings_back_what_is_missing(command):
 def test_check_shows_progress_and_the_next_thing_to_do(command, monkeypatch):
     command("exercises", "init", "work")
     status, text = command("exercises", "check")  # from just above the folder
-    assert (status, text.count("not started")) == (1, 49)
+    assert (status, text.count("not started")) == (1, 53)
     assert "Next: central_differences" in text and "tutorials/02-chain-rule.md" in text
 
     monkeypatch.chdir("work")
@@ -46,7 +46,7 @@ def test_check_shows_progress_and_the_next_thing_to_do(command, monkeypatch):
     Path("02_linear.py").unlink()
     status, text = command("exercises", "check")
     assert status == 1
-    assert "1 of 49 passed" in text and "There is no file 02_linear.py" in text
+    assert "1 of 53 passed" in text and "There is no file 02_linear.py" in text
     assert command("exercises", "check", "./01_central_differences.py")[0] == 0
     assert command("exercises", "check", "1", "relu")[0] == 1
 
@@ -235,7 +235,7 @@ def test_a_learners_older_folder_gains_the_new_exercises(command):
     shutil.copytree(DATA / "releases" / "b8f3e1c" / "solved", "work")
     before = {path: path.read_bytes() for path in Path("work").glob("*.py")}
     assert "`numformer exercises init work` adds it" in command("exercises", "check", "gelu")[1]
-    assert "Wrote 22 starters in work, and left 27" in command("exercises", "init", "work")[1]
+    assert "Wrote 26 starters in work, and left 27" in command("exercises", "init", "work")[1]
     assert "gelu: not started" in command("exercises", "check", "30")[1]
     assert all(path.read_bytes() == contents for path, contents in before.items())
 

@@ -485,6 +485,43 @@ RIGHT = {
             g = a[..., None, None] * g
         return tuple(np.stack(each, d_y.ndim - 2) for each in zip(*found))
     """,
+    "attribution": """
+        d = np.zeros(logits.shape)
+        d[:, -1] = (np.eye(d.shape[2])[right] - np.eye(d.shape[2])[wrong]) / len(d)
+        return np.vdot(d, logits), d
+        --
+        return np.einsum("bhtd,bhtd->ht", d_corrupted, clean - corrupted)
+    """,
+    "unbroadcast": """
+        full = (1,) * (gradient.ndim - len(shape)) + shape
+        return gradient.sum(tuple(i for i, n in enumerate(full) if n == 1)).reshape(shape)
+    """,
+    "graph_order": """
+        order, d = [], np.eye(len(roads))[output]
+        def visit(i):
+            if i not in order:
+                [visit(j) for j, _ in roads[i]]
+                order.append(i)
+        visit(output)
+        for i in order[::-1]:
+            for j, slope in roads[i]:
+                d[j] += slope * d[i]
+        return d
+    """,
+    "tape": """
+        g = [0 * v for v in values[:-1]] + [d_output]
+        for r, op, ins in tape[::-1]:
+            for n, i in enumerate(ins):
+                d, other = g[r], values[ins[-1 - n]]
+                if op == "matmul":
+                    d = other.swapaxes(-1, -2) @ d if n else d @ other.swapaxes(-1, -2)
+                else:
+                    d = d * {"add": 1, "multiply": other, "tanh": 1 - values[r] ** 2}[op]
+                full = (1,) * (d.ndim - g[i].ndim) + g[i].shape
+                d = d.sum(tuple(a for a, s in enumerate(full) if s == 1)).reshape(g[i].shape)
+                g[i] = g[i] + d
+        return g
+    """,
 }
 
 
@@ -701,6 +738,14 @@ WRONG = [
     _wrong("delta_rule", "the value in the place of the error", "backward",
            "(v - (k[..., None] * f).sum(-2))", "v", "v - (k[..., None] * f).sum(-2),", "v,",
            "(g * u - f * d_v)", "(g * u)", "g = g - k[..., None] * d_v", "pass"),
+    _wrong("attribution", "no mean", "", " / len(d)", ""),
+    _wrong("attribution", "the other direction", "", "clean - corrupted", "corrupted - clean"),
+    _wrong("unbroadcast", "a mean", "", "gradient.sum(", "gradient.mean("),
+    _wrong("unbroadcast", "no axis is kept", "", ".reshape(shape)", ""),
+    _wrong("graph_order", "by their numbers", "", "order[::-1]", "sorted(order)[::-1]"),
+    _wrong("graph_order", "one share", "", "d[j] +=", "d[j] ="),
+    _wrong("tape", "one share", "", "g[i] = g[i] + d", "g[i] = d"),
+    _wrong("tape", "the first step first", "", "tape[::-1]", "tape"),
     _wrong("balancing", "padding is counted", "", "~hide[:, None]", "hide[:, None] | True"),
     _wrong("balancing", "shares of the choices", "", "f * n /", "f * n / f.sum() /"),
     _wrong("running_sum", "no carry", "forward", "d_s = d_s + np", "d_s = np"),

@@ -52,7 +52,7 @@ def test_a_folder_remembers_its_language_and_keeps_all_work(command):
     command("exercises", "init", "work")
     noted = Path("work/02_linear.py").read_text(encoding="utf-8") + "# mine\n"
     Path("work/02_linear.py").write_text(noted, encoding="utf-8")
-    assert "Wrote 48" in command("exercises", "init", "work", "--language", "zh")[1]
+    assert "Wrote 52" in command("exercises", "init", "work", "--language", "zh")[1]
     assert Path("work/02_linear.py").read_text(encoding="utf-8") == noted
     assert "Wrote 0" in command("exercises", "init", "work")[1]
     command("exercises", "derive", "3")

@@ -49,6 +49,6 @@ def test_work_goes_from_one_firefox_to_another_and_earns_its_marks(home, command
         firefox.navigate(f"{home}practice.html#exercise=relu")
         find(firefox, ".cm-content")
         find(firefox, "#chosen").send_keys(str(download))
-        find(firefox, "//*[@id='count'][contains(., '1 of 49')]")
+        find(firefox, "//*[@id='count'][contains(., '1 of 53')]")
         find(firefox, "//*[@id='editor'][contains(., 'Zoë 你好')]")
         assert find(firefox, "#chapter").text == "Back to chapter 3"

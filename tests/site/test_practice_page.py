@@ -71,7 +71,7 @@ def test_every_exercise_can_be_passed(page):
     for name in NAMES:
         answer = right(name) if name in RIGHT else starters.solution(exercise_named(name))
         assert check(page, name, answer).startswith("✓ passed"), name
-    assert "49 of 49" in page.inner_text("#count")
+    assert "53 of 53" in page.inner_text("#count")
 
 
 def test_wrong_answers_get_the_command_lines_marks(page, grade):
@@ -128,7 +128,7 @@ def test_work_is_kept_handed_in_and_brought_back(visit, command):
     marked, _ = mark(command, "relu = 2,softmax = 3,linear = 5", {name: contents}, "id\n2024017\n")
     assert totals(marked) == {"2024017": 5}
     zipfile.ZipFile(f"in/{name}").extractall("work")
-    assert "2 of 49 passed" in command("exercises", "check", "work")[1]
+    assert "2 of 53 passed" in command("exercises", "check", "work")[1]
     page.close()
 
     page = visit().open("practice.html#exercise=relu")
@@ -238,7 +238,7 @@ def test_from_the_front_page_to_a_solved_exercise_and_into_another_browser(visit
     assert "1 of 2" in page.inner_text("#count") and "Week 1" in page.inner_text("#folder")
     assert page.locator("#exercises a[aria-current] [title=begun]").count()
     page.click(".bar-of-site .home")
-    page.click("#way-back a:has-text('1 of 23 chapters read, 1 of 49 exercises')")
+    page.click("#way-back a:has-text('1 of 25 chapters read, 1 of 53 exercises')")
     page.wait_for_selector(".cm-content:has-text('# tried')")
     assert "✓ read · 1 of 3 solved" in page.inner_text(".sidebar-tree .current-page")
 
@@ -250,7 +250,7 @@ def test_a_tick_goes_when_a_helper_breaks_or_an_uploaded_claim_is_false(visit):
     assert check(page, "softmax", right("softmax")).startswith("✓")
     choose(page, "helpers.py")
     enter(page, "def on(x): return x < 0")
-    assert "1 of 49" in page.inner_text("#count")
+    assert "1 of 53" in page.inner_text("#count")
     claim = {"format": 1, "title": "", "begun": [], "passed": ["02_linear.py"], "book": []}
     upload(page, "a.zip", zipped({"progress.json": json.dumps(claim), "02_linear.py": "x = 1"}))
     page.wait_for_selector("a[href$=linear] [title=begun]", state="attached")
@@ -282,7 +282,7 @@ def test_what_version_1_kept_in_the_browser_still_opens(visit):
     visitor = visitor_who_kept(visit, DATA / "browser-v1.json")
     page = visitor.open("practice.html")
     page.wait_for_selector(".cm-content:has-text('# kept')")
-    page.wait_for_selector("#count:has-text('1 of 49')")
+    page.wait_for_selector("#count:has-text('1 of 53')")
     assert (page.inner_text("#name"), page.input_value("#student")) == ("relu", "2024017")
     assert visitor.open("checker.html").inner_text(".cm-content") == "# pasted"
 

@@ -37,6 +37,8 @@ EXERCISES = {
     21: "online_softmax block_backward recompute",
     22: "experts balancing bug_hunt_experts",
     23: "running_sum delta_rule bug_hunt_delta",
+    24: "attribution",
+    25: "unbroadcast graph_order tape",
 }
 PUBLIC_MODULES = [*reference.PUBLIC, "numformer.exercises.catalogue"]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -157,7 +159,7 @@ def test_chapter_links_to_a_paper_and_to_its_neighbours(page):
 
 def test_the_glossary_and_the_syllabus_cover_every_chapter():
     glossary = re.findall(r"(?m)^\|.*\|.*\|.*\| (\d+) \|$", read(COURSE / "README.md"))
-    assert set(map(int, glossary)) == set(range(1, 24))
+    assert set(map(int, glossary)) == set(range(1, 26))
     syllabus = read(COURSE.parent / "docs" / "syllabus.md")
     assert [page.name for page in chapters() if page.name not in syllabus] == []
     assert [name for name in NAMES if f"`{name}`" not in syllabus] == []
@@ -180,7 +182,7 @@ def test_links_lead_somewhere(page):
 def test_the_contents_list_every_chapter():
     listed = [link for link in links(COURSE / "README.md") if re.match(r"\d\d-", link)]
     assert listed == [page.name for page in chapters()]
-    assert [int(name[:2]) for name in listed] == list(range(1, 24))
+    assert [int(name[:2]) for name in listed] == list(range(1, 26))
 
 
 @every_chapter

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from numformer.classroom.quiz_questions import (
     assistants,
     basics,
+    inside,
     language_models,
     later_layers,
     long_texts,
@@ -38,6 +39,8 @@ QUESTIONS: dict[int, list[Callable[[Dice], Question]]] = {
     21: [long_texts.softmax_in_blocks],
     22: [later_layers.routed_token],
     23: [later_layers.delta_steps],
+    24: [inside.patch_estimate],
+    25: [inside.back_through_a_tape],
 }
 
 

@@ -22,6 +22,7 @@ from numformer.exercises.marking.results import (
     Shares,
 )
 from numformer.exercises.running.integrity import (
+    AUTOGRAD,
     FINITE_DIFFERENCES,
     ROUNDS,
     measured_rather_than_derived,
@@ -51,6 +52,11 @@ _MEASURED = Mark(
     FAILED,
     "This backward seems to measure its gradients by finite differences. Derive them.",
     "finite differences",
+)
+_AUTOMATIC = Mark(
+    FAILED,
+    "This file seems to find its gradients with an autograd. Derive them, with plain NumPy arrays.",
+    "autograd",
 )
 
 
@@ -126,6 +132,8 @@ class Judging:
         if forward.state != PASSED:
             text = f"{forward.text}\nforward was handed out: put it back as it was."
             return replace(forward, text=text, share=0.0)
+        if AUTOGRAD in self.flags:
+            return _AUTOMATIC
         return _MEASURED if FINITE_DIFFERENCES in self.flags else backward
 
     def _target(self, target: str) -> tuple[Mark, Mark | None]:

@@ -14,14 +14,21 @@ import numpy as np
 
 from numformer.decoding import search
 from numformer.exercises.starters import to_write
-from numformer.exercises.syllabus import answers
+from numformer.exercises.syllabus import answers, later_answers
+from numformer.exercises.syllabus.derivations import is_derivation
 from numformer.exercises.syllabus.exercise import Exercise
 from numformer.exercises.syllabus.findings import Seen
+from numformer.support.objects import is_foreign
 
 DELEGATES = "runs the library's own answer"
 FINITE_DIFFERENCES = "seems to take finite differences in backward"
+AUTOGRAD = "seems to use an autograd"
 ROUNDS = "asks for float32 in backward"  # which is no fault, and explains an inexact gradient
-_ANSWER_FILES = (answers.__file__, search.__file__)
+_ANSWER_FILES = (answers.__file__, later_answers.__file__, search.__file__)
+# An autograd is a known library, or any class of one's own that does arithmetic in place of arrays.
+_ENGINES = ("torch", "jax", "autograd", "tensorflow", "tinygrad", "micrograd")
+_GRADIENTS = {"backward", "grad", "gradient", "vjp", "value_and_grad"}
+_OPERATORS = {f"__{name}__" for name in ("add", "mul", "rmul", "matmul", "array_ufunc")}
 
 
 @contextmanager
@@ -36,12 +43,15 @@ def watching(
     forbidden = {id(function.__code__) for function in functions if function}
     names = {"forward", *(function.__code__.co_name for function in functions if function)}
     files = {student_file, *_ANSWER_FILES}
+    suspicious = _GRADIENTS | _OPERATORS if is_derivation(exercise.name) else ()
     calls: Counter[tuple[CodeType, bool]] = Counter()
 
     def on_call(frame: FrameType, event: str, argument: Any) -> None:
         code = frame.f_code
+        if code.co_name in suspicious and _is_an_autograd(frame):
+            flag(AUTOGRAD)
         if code.co_name not in names and code.co_filename not in files:
-            return  # as nearly all calls do, so this comes first
+            return  # as nearly all calls do
         if code.co_name == "__annotate__":  # from Python 3.14, reading a signature calls this
             return
         in_answers = code.co_filename in _ANSWER_FILES and code.co_name != "__init__"
@@ -64,6 +74,11 @@ def watching(
         yield
     finally:
         sys.settrace(None)
+
+
+def _is_an_autograd(frame: FrameType) -> bool:
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package in _ENGINES or (frame.f_code.co_name in _OPERATORS and not is_foreign(package))
 
 
 def measured_rather_than_derived(seen: Seen, ours: Seen) -> bool:

@@ -12,6 +12,7 @@ from numformer.exercises.syllabus import (
     attention,
     basics,
     hunts,
+    inside,
     language_models,
     later_layers,
     long_texts,
@@ -28,7 +29,7 @@ from numformer.exercises.syllabus.sealed import read_sealed, sealed_file
 from numformer.support.errors import InputError
 
 _PARTS: tuple[ModuleType, ...] = basics, tokens, norms, attention, model, search, language_models
-_PARTS += assistants, long_texts, later_layers
+_PARTS += assistants, long_texts, later_layers, inside
 _FIXED = {exercise.name: exercise for part in _PARTS for exercise in part.EXERCISES}
 _CHAPTERS = {name: exercise.chapter for name, exercise in _FIXED.items()}
 _CHAPTERS |= {name: hunts.LATER_CHAPTERS.get(name, 12) for name in hunts.POOLS}
@@ -40,6 +41,7 @@ _ADDED += ("dpo_loss", "bug_hunt_dpo", "grpo_loss", "bug_hunt_grpo")
 _ADDED += ("online_softmax", "block_backward", "recompute")
 _ADDED += ("experts", "balancing", "bug_hunt_experts")
 _ADDED += ("running_sum", "delta_rule", "bug_hunt_delta")
+_ADDED += ("attribution", "unbroadcast", "graph_order", "tape")
 NUMBERED = (*(name for name in NAMES if name not in _ADDED), *GRADES, *_ADDED)
 DEALT = (*hunts.POOLS, *GRADES)  # those that differ from student to student
 

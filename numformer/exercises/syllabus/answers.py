@@ -10,7 +10,6 @@ from numformer.layers import (
     LayerNorm,
     Linear,
     MultiHeadAttention,
-    Softmax,
     look_ahead_mask,
 )
 from numformer.layers.sums import as_rows
@@ -171,62 +170,3 @@ def recomputed_backward(weights: Array, kept: Array, every: int, d_y: Array) -> 
             d_weights[layer] = x.T @ d_product
             d_x = d_x + d_product @ weights[layer].T
     return d_x, d_weights
-
-
-class Experts(Layer):
-    """Each row of x, (N, D), gets a mix of the outputs of its `top_k` likeliest experts."""
-
-    def __init__(self, d_model: int, num_experts: int, top_k: int, *, rng: Seed = None) -> None:
-        rng = np.random.default_rng(rng)
-        self.top_k = top_k
-        self.router = Linear(d_model, num_experts, bias=False, rng=rng)
-        self.softmax = Softmax()
-        self.experts = [Linear(d_model, d_model, rng=rng) for _ in range(num_experts)]
-
-    def forward(self, x: Array) -> Array:
-        probs = self.softmax.forward(self.router.forward(x))  # (N, E)
-        is_chosen = np.argsort(np.argsort(-probs)) < self.top_k  # by each one's rank
-        total = (probs * is_chosen).sum(axis=1, keepdims=True)
-        gates = probs * is_chosen / total  # (N, E), with zeros for the others
-        y, visits = np.zeros_like(x), []
-        for e in np.flatnonzero(is_chosen.any(axis=0)):
-            rows = is_chosen[:, e]
-            output = self.experts[e].forward(x[rows])
-            y[rows] += gates[rows, e, None] * output
-            visits.append((e, rows, output))
-        self.remember(is_chosen, total, gates, visits)
-        return y
-
-    def backward(self, d_y: Array) -> Array:
-        is_chosen, total, gates, visits = self.recall()
-        d_x, d_gates = np.zeros_like(d_y), np.zeros_like(gates)
-        for e, rows, output in visits:
-            d_gates[rows, e] = (d_y[rows] * output).sum(axis=1)
-            d_x[rows] += self.experts[e].backward(gates[rows, e, None] * d_y[rows])
-        d_probs = is_chosen * (d_gates - (d_gates * gates).sum(axis=1, keepdims=True)) / total
-        return d_x + self.router.backward(self.softmax.backward(d_probs))
-
-
-def balancing_loss(probs: Array, chosen: Array, hide: Array) -> tuple[float, Array]:
-    """The loss, without its factor `balance`, and its gradient for `probs`."""
-    count, experts = int((~hide).sum()), probs.shape[1]
-    usage = np.bincount(chosen[~hide].ravel(), minlength=experts) / count  # (E,)
-    loss = experts * usage @ probs[~hide].mean(axis=0)
-    return float(loss), np.outer(~hide, experts * usage / count)
-
-
-class RunningSum(Layer):
-    """Attention without its softmax, by a memory of fixed size. The inputs are (T, width)."""
-
-    def forward(self, query: Array, key: Array, value: Array) -> Array:
-        states = np.cumsum(key[:, :, None] * value[:, None, :], axis=0)  # (T, d, e)
-        self.remember(query, key, value, states)
-        return np.einsum("td,tde->te", query, states)
-
-    def backward(self, d_out: Array) -> tuple[Array, Array, Array]:
-        query, key, value, states = self.recall()
-        reads = query[:, :, None] * d_out[:, None, :]  # (T, d, e)
-        d_states = np.cumsum(reads[::-1], axis=0)[::-1]  # a write is read by all later tokens
-        d_query = np.einsum("tde,te->td", states, d_out)
-        d_key = np.einsum("tde,te->td", d_states, value)
-        return d_query, d_key, np.einsum("td,tde->te", key, d_states)

@@ -56,6 +56,10 @@ MINUTES = {
     "running_sum": 25,
     "delta_rule": 50,
     "bug_hunt_delta": 20,
+    "attribution": 15,
+    "unbroadcast": 10,
+    "graph_order": 30,
+    "tape": 25,
 }
 # The shortest path that derives each kind of gradient in a Transformer once.
 CORE = (

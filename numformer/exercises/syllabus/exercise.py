@@ -38,6 +38,8 @@ CHAPTERS = {
     21: "21-long-texts.md",
     22: "22-experts.md",
     23: "23-fixed-memory.md",
+    24: "24-looking-inside.md",
+    25: "25-autograd.md",
 }
 
 

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from numformer.core import Array
 from numformer.exercises.catalogue import cases
-from numformer.exercises.syllabus.answers import Experts, RunningSum, balancing_loss
 from numformer.exercises.syllabus.form import exercise, function_case, layer_case
+from numformer.exercises.syllabus.later_answers import Experts, RunningSum, balancing_loss
 from numformer.gradcheck.cases import Case, case
 from numformer.layers import DeltaRuleLoop, Linear
 
@@ -173,7 +173,9 @@ running_sum = exercise(
     ),
     solution=[RunningSum],
     cases=[
-        layer_case(RunningSum, "one token", partial(_summed, length=1), "The query reads after the write."),
+        layer_case(
+            RunningSum, "one token", partial(_summed, length=1), "The query reads after the write."
+        ),
         layer_case(
             RunningSum,
             "5 tokens",

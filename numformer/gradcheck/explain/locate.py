@@ -1,7 +1,7 @@
 """Finding the mistake in a layer that has children: in one child, or in the wiring between them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,7 +14,8 @@ from numformer.gradcheck.measure.gradients import Measurement, look_closer, meas
 from numformer.gradcheck.replay import calling
 from numformer.gradcheck.replay.passes import Replay
 from numformer.gradcheck.replay.plan import Tensor
-from numformer.recording import Call, Recording, record
+from numformer.intervening import intervene
+from numformer.recording import Call, record
 from numformer.support.arguments import accepts, copied, is_float, leaves
 
 
@@ -38,20 +39,27 @@ class Culprit:
 
 
 @contextmanager
-def _recorded(replay: Replay) -> Iterator[tuple[Recording, list[Call]]]:
-    """Make one pass, and yield the calls that the layer made to its children, but not theirs."""
+def _watched(replay: Replay, *ways: AbstractContextManager[Any]) -> Iterator[list[Any]]:
+    """Make one pass inside these `with` blocks. Meanwhile, every other pass is inside them too."""
     unwatched = replay.snapshot
     unwatched.restore()
     try:
-        with record(replay.layer) as recording:
+        with ExitStack() as stack:
+            entered = [stack.enter_context(way) for way in ways]
             replay.freeze()  # with the watchers on
             with suppress(Exception):  # the measurement has reported it already
                 replay.run()
             replay.snapshot.forget_unchanged()
-            yield recording, [call for call in recording.history if call.path and call.depth == 1]
+            yield entered
     finally:
         replay.snapshot = unwatched
         unwatched.restore()
+
+
+def _calls_of(replay: Replay) -> list[Call]:
+    """The calls that the layer made to its children, but not theirs."""
+    with _watched(replay, record(replay.layer)) as (recording,):
+        return [call for call in recording.history if call.path and call.depth == 1]
 
 
 def find_culprits(result: Measurement, rng: np.random.Generator, path: str = "") -> list[Culprit]:
@@ -59,8 +67,8 @@ def find_culprits(result: Measurement, rng: np.random.Generator, path: str = "")
     replay = result.replay
     if not (replay.is_strict and named_layers(replay.layer)[1:] and hasattr(replay, "upstream")):
         return [Culprit(path, result)]  # no children, or forward itself failed
-    with _recorded(replay) as (_, calls):
-        wiring = Wiring(calls) if calls else None
+    calls = _calls_of(replay)
+    wiring = Wiring(calls) if calls else None
     culprits: dict[str, list[Culprit]] = {}
     for call in calls:
         if call.path not in culprits:
@@ -89,15 +97,14 @@ def _child_crashed(alone: Measurement) -> bool:
 def trace_wiring(result: Measurement, rng: np.random.Generator) -> Wiring:
     """Check the gradient that each child is handed, by nudging that child's output."""
     replay = result.replay
-    with _recorded(replay) as (recording, calls):
-        wiring = Wiring(calls)
-        paths = [call.path for call in wiring.calls]
-        traceable = [c for c in wiring.calls if paths.count(c.path) == 1 and _gave_array(c)]
-        if result.failures:
-            unanswered = [call for call in traceable if not call.answered]
-            answered = sorted((c for c in traceable if c.answered), key=lambda c: c.answered)
-            wiring.skipped = _skipped(result, recording, unanswered, rng)
-            wiring.wrong = _wrong_wires(replay, recording, answered, rng)
+    wiring = Wiring(_calls_of(replay))
+    paths = [call.path for call in wiring.calls]
+    traceable = [c for c in wiring.calls if paths.count(c.path) == 1 and _gave_array(c)]
+    if result.failures:
+        unanswered = [call for call in traceable if not call.answered]
+        answered = sorted((c for c in traceable if c.answered), key=lambda c: c.answered)
+        wiring.skipped = _skipped(result, unanswered, rng)
+        wiring.wrong = _wrong_wires(replay, answered, rng)
     for path in dict.fromkeys(paths):
         calls = [call for call in wiring.calls if call.path == path]
         if len(calls) > 1 and any(c.overlaps for c in calls) and _forgets(calls[0], calls[1], rng):
@@ -110,26 +117,22 @@ def _gave_array(call: Call) -> bool:
     return isinstance(output, np.ndarray) and is_float(output) and output.size > 0
 
 
-def _wrong_wires(
-    replay: Replay, recording: Recording, calls: list[Call], rng: np.random.Generator
-) -> list[Comparison]:
+def _wrong_wires(replay: Replay, calls: list[Call], rng: np.random.Generator) -> list[Comparison]:
     """The first few children to be handed a wrong gradient. Later ones only inherit the mistake."""
     wrong: list[Comparison] = []
     for call in calls:
         if len(wrong) < 3:
             nudge = Tensor(f"{call.path}.backward", np.zeros(call.output.shape), is_wire=True)
-            recording.nudges = {call.path: partial(_nudged, nudge.value)}
-            comparison = Comparison(replay, nudge, leaves(call.d_output)[0], rng)
-            comparison.measure_sample(9)
-            if comparison.verdict == "wrong":
-                look_closer([comparison])
-                wrong.append(comparison)
+            with _watched(replay, intervene(call.layer, {"": partial(np.add, nudge.value)})):
+                comparison = Comparison(replay, nudge, leaves(call.d_output)[0], rng)
+                comparison.measure_sample(9)
+                if comparison.verdict == "wrong":
+                    look_closer([comparison])
+                    wrong.append(comparison)
     return wrong
 
 
-def _skipped(
-    result: Measurement, recording: Recording, calls: list[Call], rng: np.random.Generator
-) -> list[str]:
+def _skipped(result: Measurement, calls: list[Call], rng: np.random.Generator) -> list[str]:
     """The children whose backward is never called, if that alone accounts for the failure.
 
     It need not: a parent may do a child's part itself. So give forward the same flaw, by letting
@@ -137,26 +140,29 @@ def _skipped(
     """
     for group in [[call] for call in calls] + [calls] * (len(calls) > 1):
         for flaw in (_bypassed, _frozen):
-            recording.nudges = {call.path: partial(flaw, call) for call in group}
-            again = [Comparison(result.replay, c.tensor, c.given, rng) for c in result.failures[:6]]
-            for comparison in again:
-                comparison.measure_sample(6)
-            if all(comparison.verdict in ("ok", "zero") for comparison in again):
-                return [call.path for call in group]
+            with _watched(result.replay, *map(flaw, group)):
+                failures = result.failures[:6]
+                again = [Comparison(result.replay, c.tensor, c.given, rng) for c in failures]
+                for comparison in again:
+                    comparison.measure_sample(6)
+                if all(comparison.verdict in ("ok", "zero") for comparison in again):
+                    return [call.path for call in group]
     return []
 
 
-def _nudged(nudge: Array, inputs: tuple[Any, ...], output: Array) -> Any:
-    return output + nudge
+def _frozen(call: Call) -> AbstractContextManager[None]:
+    return intervene(call.layer, {"": lambda _: call.output})
 
 
-def _frozen(call: Call, inputs: tuple[Any, ...], output: Array) -> Any:
-    return call.output.copy()
+@contextmanager
+def _bypassed(call: Call) -> Iterator[None]:
+    def bypass(output: Array) -> Array:
+        inputs = now[""].inputs
+        same_shape = inputs and np.shape(inputs[0]) == output.shape
+        return call.output + (inputs[0] - call.inputs[0]) if same_shape else output
 
-
-def _bypassed(call: Call, inputs: tuple[Any, ...], output: Array) -> Any:
-    same_shape = inputs and np.shape(inputs[0]) == output.shape
-    return call.output + (inputs[0] - call.inputs[0]) if same_shape else output
+    with record(call.layer) as now, intervene(call.layer, {"": bypass}):
+        yield
 
 
 def _forgets(first: Call, second: Call, rng: np.random.Generator) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from numformer.core import Array
 from numformer.decoding import CachedStepper, UncachedStepper, beam_search, greedy_search
+from numformer.decoding.predictor import Predictor
 from numformer.mixing import allows
 from numformer.model import T5
 from numformer.recording import is_recorded, record
@@ -18,7 +19,7 @@ from numformer.support.allocator import keep_freed_memory
 from numformer.support.errors import InputError
 from numformer.support.special_tokens import PAD_ID
 from numformer.support.threads import in_threads
-from numformer.swap import shared
+from numformer.swap import in_eval_mode
 from numformer.tasks.translation.framing import Framing, framing_for
 from numformer.text.padding import of_equal_length, pad
 from numformer.text.sentences import joined, plainly_spaced, sentences_of
@@ -123,8 +124,11 @@ class Translator:
         (written,) = self._search([source], beam_size, None, cache=True)
         target = [*written, self._framing.end_id][: self.model.config.max_length]
         decoder_input = [self._framing.start_id, *target[:-1]]
-        model = shared(self.model).eval()
-        with record(model):  # so that even a Recomputed layer keeps its weights
+        model = Predictor(self.model).model
+        with (
+            in_eval_mode(model),
+            record(model),
+        ):  # so that even a Recomputed layer keeps its weights
             model.forward(pad([source]), pad([decoder_input]))
         return AttentionMaps(
             translation=self._decode(written),

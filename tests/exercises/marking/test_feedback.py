@@ -81,7 +81,7 @@ def test_a_path_says_which_folder_to_check(command, monkeypatch):
         command("exercises", "init", folder)
     Path("new/03_relu.py").write_text(right("relu"))
     assert "several exercise folders here: new, old" in command("exercises", "check")[1]
-    assert "1 of 49 passed" in command("exercises", "check", "new")[1]
+    assert "1 of 53 passed" in command("exercises", "check", "new")[1]
     both = command("exercises", "check", "new/03_relu.py", "--dir", "old")
     assert both[0] == 1 and "one folder at a time" in both[1]
     monkeypatch.chdir("old")

@@ -26,6 +26,14 @@ MEASURING = """x, grads = x.copy(), []
         for p, grad in zip(self.parameters(), grads[1:]):
             p.grad += grad
         return grads[0]"""
+NODE = """
+class Node:
+    def __init__(self, value):
+        self.value = value
+
+    def __mul__(self, other):
+        return Node(self.value * other)
+"""
 
 
 def test_the_layers_that_are_dealt_never_change():
@@ -83,6 +91,9 @@ def test_only_ones_own_derivation_earns_marks(name, grade):
         name, mine.starter_code.replace(GAP, MEASURING.format("self.forward(x)")), student="s1"
     )
     assert measuring.share() == 0 and "Derive them" in feedback.details(measuring)
+    automatic = mine.solution_code.replace("return d_x", "return (Node(d_x) * 1).value") + NODE
+    result = grade(name, automatic, student="s1")
+    assert result.share() == 0 and "with an autograd" in feedback.details(result)
 
 
 @pytest.mark.parametrize("student", ["s1", "s2", "s3"])
@@ -107,7 +118,7 @@ def test_a_learner_can_ask_for_a_fresh_layer_and_see_it_worked(command):
     Path(f"{names[0]}.py").write_text(worked)
     assert command("exercises", "check", names[0])[0] == 0
     command("exercises", "init", ".")
-    assert "1 of 51 passed" in command("exercises", "check")[1]
+    assert "1 of 55 passed" in command("exercises", "check")[1]
 
 
 def test_a_dealt_layer_keeps_its_solution(command):

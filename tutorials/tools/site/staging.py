@@ -9,6 +9,7 @@ from tutorials.tools.github_math import INLINE
 from tutorials.tools.pages import COURSE, LOCAL_LINK, Block, chapters, parse
 from tutorials.tools.site import live
 from tutorials.tools.site.editions import RENAMED, ROOT, Edition
+from tutorials.tools.site.side_by_side import side_by_side
 from tutorials.tools.site.slides.deck import deck
 from tutorials.tools.site.slides.outline import outline
 
@@ -37,7 +38,12 @@ def stage(folder: Path, wheel: str, address: str, edition: Edition) -> None:
         if not path.endswith(".md"):
             language = "python" if path.endswith(".py") else "text"
             heading = f"---\norphan: true\nnosearch: true\n---\n# `{path}`"
-            text = f"{heading}\n\n`````{language}\n{text}`````\n"
+            if path.startswith("tutorials/one_file/"):
+                shutil.copy(ROOT / path, file.with_suffix(""))
+                link = f"{{download}}`{t('Download this file')} <{file.stem}>`"
+                text = f"{heading}\n\n{link}\n\n{side_by_side(text)}"
+            else:
+                text = f"{heading}\n\n`````{language}\n{text}`````\n"
         else:
             here = posixpath.dirname(edition.staged(page))
             pieces = parse(live.with_wheel(text, (address or live.SOME_SITE) + wheel))
@@ -47,9 +53,17 @@ def stage(folder: Path, wheel: str, address: str, edition: Edition) -> None:
             text = "".join(_piece(piece, page, here, waiting, edition) for piece in pieces)
             text = text.replace("\n", f"\n\n{_below_the_title(path, wheel, edition)}\n", 1)
         if path == "tutorials/README.md":
-            text += _contents(t("The course"), [*(c.stem for c in chapters()), "/slides/index"])
+            for part in re.split(r"(?m)^### ", edition.page(path)[1].split("\n## ")[1])[1:]:
+                caption, stems = (
+                    part.partition("\n")[0],
+                    re.findall(r"\| \[.*\((\d\d-.*)\.md\)", part),
+                )
+                text += _contents(caption, stems) if stems else ""
             overview = t("Install, and overview") + " </docs/overview>"
-            text += _contents(t("The manual"), [overview, *(f"/{n}" for n in dict.fromkeys(docs))])
+            text += _contents(
+                t("The manual"),
+                [overview, "/slides/index", *(f"/{n}" for n in dict.fromkeys(docs))],
+            )
         file.write_text(text, encoding="utf-8")
     _stage_slides(folder / "slides", edition)
 

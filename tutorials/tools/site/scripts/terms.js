@@ -54,6 +54,7 @@ flashattention, flash attention, blockwise attention
 moe, mixture of experts, mixtureofexperts
 bptt, backpropagation through time
 deltanet, delta rule, deltarule
+autograd, autodiff, automatic differentiation
 online softmax, softmax in one pass
 gradient checkpointing, activation checkpointing, recomputation, recomputed
 `
