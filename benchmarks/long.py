@@ -4,9 +4,6 @@
 language model's whole step, `recompute` gives that setting's cost, and `gpt2` tunes the real GPT-2.
 """
 
-import os
-import subprocess
-import sys
 import tracemalloc
 from functools import partial
 from statistics import median
@@ -15,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.contestants import race
-from benchmarks.published import GPT2, run_chosen
+from benchmarks.published import GPT2, peak_of, run_chosen
 from benchmarks.translate import in_turn, ratio
 from numformer.layers import BlockwiseAttention, ScaledDotProductAttention, look_ahead_mask
 from numformer.model import LanguageModelConfig
@@ -121,16 +118,12 @@ def recompute() -> None:
 
 
 def gpt2() -> None:
-    """The peak of the whole command, with loading, validation and saving. It needs Linux."""
+    """The peak of the whole command, with loading, validation and saving."""
     for options in ([], ["--set=recompute=true"]):
         with TemporaryDirectory() as out:
             command = ["train", "tutorials/07-attention.md", "--task=generate", "--from", GPT2]
             command += ["--set=context=1024", "--steps=3", "--out", out, *options]
-            quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
-            process = subprocess.Popen([sys.executable, "-m", "numformer", *command], **quiet)
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        print(f"All of GPT-2 at 1,024 tokens {options}: {usage.ru_maxrss * 1024 / 1e6:,.0f} MB")
+            print(f"All of GPT-2 at 1,024 tokens {options}: {peak_of(command):,.0f} MB")
 
 
 if __name__ == "__main__":

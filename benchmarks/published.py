@@ -161,10 +161,16 @@ def memory() -> None:
             "T5, test2016, greedy": ["evaluate", "multi30k", "--beam-size=1", "--model", T5],
             "T5, test2016, beam 5": ["evaluate", "multi30k", "--model", T5],
         }.items():
-            quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
-            process = subprocess.Popen([sys.executable, "-m", "numformer", *arguments], **quiet)
-            _, status, usage = os.wait4(process.pid, 0)
-            print(f"{label}: {usage.ru_maxrss * 1024 / 1e6:,.0f} MB{' and failed' * bool(status)}")
+            print(f"{label}: {peak_of(arguments):,.0f} MB")
+
+
+def peak_of(arguments: list) -> float:
+    """The most megabytes that a numformer command holds. It needs Linux."""
+    quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, "-m", "numformer", *arguments], **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{arguments} failed"
+    return usage.ru_maxrss * 1024 / 1e6
 
 
 def run_chosen(cases: dict[str, Callable[[], None]], description: str | None) -> None:

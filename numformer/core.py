@@ -109,9 +109,9 @@ class Layer:
         if values is None or stamp is None:
             raise RuntimeError(
                 f"{_described(self)}: backward has no forward of its own. Call forward once before "
-                "each backward, outside `nf.forward_only()`, and in the same `nf.intervene` block. "
-                "To use one layer in two places, put `nf.shared(layer)` in the second: it has the "
-                "same weights, and its own memory."
+                "each backward, outside `nf.forward_only()`. If you intervene, keep both in the "
+                "same `nf.intervene` block. To use one layer in two places, put `nf.shared(layer)` "
+                "in the second: it has the same weights, and its own memory."
             )
         if memory.is_too_new(stamp, self._is_loss):
             raise RuntimeError(

@@ -26,14 +26,9 @@ def intervene(model: Layer, changes: Mapping[str, Change]) -> Iterator[None]:
     once more, on other numbers. For any other change, give a Layer, which has its own backward.
     """
     if not (isinstance(model, Layer) and isinstance(changes, Mapping)):
-        raise ValueError('write nf.intervene(model, {"path": function}), with a Layer and a dict')
+        raise ValueError('write nf.intervene(loaded.model, {"path": function}): a Layer and a dict')
     layers = dict(named_layers(model))
-    for path, change in changes.items():
-        if path not in layers:
-            near = "".join(f" Is it `{p}`?" for p in get_close_matches(str(path), layers, 1))
-            raise ValueError(f"this model has no layer at `{path}`.{near} nf.record lists them.")
-        if isinstance(change, type) or not callable(change):
-            raise ValueError(f"`{path}` needs a function, such as `lambda y: 0 * y`, or a Layer")
+    _check(changes, layers)
     each = [_Intervention(path, change) for path, change in changes.items()]
     hooks = [(i.path, layers[i.path], i.forward, i.backward) for i in each]
     try:
@@ -45,10 +40,24 @@ def intervene(model: Layer, changes: Mapping[str, Change]) -> Iterator[None]:
                 vars(layer).update(_remembered=None, _stamp=None)
 
 
+def _check(changes: Mapping[str, Change], layers: dict[str, Layer]) -> None:
+    in_use = {id(layer) for layer in layers.values()}
+    for path, change in changes.items():
+        if path not in layers:
+            near = "".join(f" Is it `{p}`?" for p in get_close_matches(str(path), layers, 1))
+            raise ValueError(f"this model has no layer at `{path}`.{near} nf.record lists them.")
+        if isinstance(change, type) or not callable(change):
+            raise ValueError(f"`{path}` needs a function, such as `lambda y: 0 * y`, or a Layer")
+        if isinstance(change, Layer) and id(change) in in_use:
+            raise ValueError(f"the Layer for `{path}` is in use already; give `nf.shared(layer)`")
+        in_use.add(id(change))
+
+
 class _Intervention:
     def __init__(self, path: str, change: Change) -> None:
         self.path, self.change = path, change
         self.latest: tuple[Array, Array] | None = None  # the layer's output, and what replaced it
+        self.has_run = False
 
     def forward(self, watcher: Watcher, inputs: tuple[Any, ...], options: Any) -> Array:
         output = watcher.__wrapped__(*inputs, **options)
@@ -57,15 +66,24 @@ class _Intervention:
             raise ValueError(
                 f"`{self.path}` gives a {kind}, and only floats in an array can change"
             )
+        if isinstance(self.change, Layer):
+            self.change.train(watcher.layer.training)
         new = self._applied(output)
+        if isinstance(self.change, Layer) and self.change.total_extra_loss():
+            raise ValueError(f"the Layer for `{self.path}` has an extra_loss; put it in the model")
         if is_remembering():
-            self.latest = output, new
+            self.latest, self.has_run = (output, new), True
         return new
 
     def backward(self, watcher: Watcher, d_out: tuple[Any, ...], options: Any) -> Any:
         latest, self.latest = self.latest, None
-        if latest is None:  # its forward ran before the block began
+        if not self.has_run:  # its forward was before the block began
             return watcher.__wrapped__(*d_out, **options)
+        if latest is None:
+            raise RuntimeError(
+                f"`{self.path}` runs backward twice, and an intervention remembers only one "
+                "forward. To use one layer in two places, put `nf.shared(layer)` in the second."
+            )
         if isinstance(self.change, Layer):
             return watcher.__wrapped__(self.change.backward(*d_out), **options)
         check_upstream(d_out[0], latest[1].shape)
@@ -91,8 +109,8 @@ class _Intervention:
         kept = _same(new, output) & _same(again, other)
         if not (kept | _same(new, again)).all():
             raise RuntimeError(
-                f"the function at `{self.path}` has no backward: its result depends on its input, "
-                "or on chance. Give a Layer in its place, with a forward and a backward."
+                f"the function at `{self.path}` has no backward: it does more than keep some "
+                "elements and fix the others. Give a Layer, with a forward and a backward."
             )
         return kept
 

@@ -133,6 +133,33 @@ def test_text_attention_and_training_are_those_of_the_changed_model():
         np.testing.assert_allclose(found, right, atol=1e-12)
 
 
+def test_a_chat_and_a_stream_that_are_under_way_are_changed_too():
+    tokenizer = RunningTextTokenizer.learn(["User:\nAssistant:\nthe cat sat"], 0)
+    writer = nf.TextGenerator(one_stack_model(vocab_size=len(tokenizer)), tokenizer)
+    chat, stream = writer.chat(tokens=3, seed=0), writer.stream("the", 4, seed=0)
+    chat.reply("the"), next(stream)
+    only_c = 1e9 * (np.arange(len(tokenizer)) == tokenizer.encode("c")[0])
+    with nf.intervene(writer.model, {"output": lambda logits: logits + only_c}):
+        assert chat.reply("cat") == "".join(stream) == "ccc"
+
+
+def test_a_layer_that_runs_twice_is_refused_in_backward():
+    class Minus(nf.Layer):
+        forward = backward = staticmethod(np.negative)
+
+    layer = Minus()
+    with nf.intervene(layer, {"": np.zeros_like}):
+        d_y = layer.backward(layer.forward(layer.forward(np.ones(3))))
+        with pytest.raises(RuntimeError, match="backward twice"):
+            layer.backward(d_y)
+
+
+def test_a_layer_that_is_given_follows_the_models_mode():
+    model = one_stack_model().eval()
+    with nf.intervene(model, {BLOCK: nf.layers.Dropout(0.5, rng=0)}):
+        np.testing.assert_array_equal(model.forward(IDS), one_stack_model().forward(IDS))
+
+
 def test_a_translator_can_be_given_another_sentences_memory():
     translator = nf.load()
     with nf.record(translator.model) as calls:
@@ -151,6 +178,8 @@ def test_a_translator_can_be_given_another_sentences_memory():
         ({BLOCK: Squared}, "`blocks.0` needs a function"),
         ({BLOCK: lambda y: y[0]}, r"`blocks.0` has the shape \(2, 5, 12\).*\(5, 12\)"),
         ({BLOCK: lambda y: y.fill(0)}, "`blocks.0`.*returned None"),
+        (dict.fromkeys([BLOCK, HEADS], Squared()), "is in use already"),
+        ({BLOCK: nf.layers.MixtureOfExperts(12, 2, 3, 2)}, "has an extra_loss"),
         ([BLOCK], "a Layer and a dict"),
     ],
 )

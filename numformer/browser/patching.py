@@ -15,11 +15,16 @@ from numformer.browser.cells import Cell
 from numformer.core import Layer
 
 
-def quoted_by(source: str) -> list[Any]:
-    """The whole classes or functions that "package.module.Class.method,other" is from."""
+def named_in(source: str) -> list[Any]:
+    """What "package.module.Class.method,other" names. `other` is a sibling of the first."""
     first, *siblings = source.split(",")
     parent = first.rpartition(".")[0]
-    things = [pkgutil.resolve_name(name) for name in [first, *(f"{parent}.{s}" for s in siblings)]]
+    return [pkgutil.resolve_name(name) for name in [first, *(f"{parent}.{s}" for s in siblings)]]
+
+
+def quoted_by(source: str) -> list[Any]:
+    """The whole classes or functions that those are from."""
+    things, parent = named_in(source), source.partition(",")[0].rpartition(".")[0]
     return [pkgutil.resolve_name(parent)] if "." in things[0].__qualname__ else things
 
 

@@ -9,7 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from numformer.cli._shared import table_options
 from numformer.support.errors import InputError
-from numformer.support.files import as_cell, atomic_write, note, printable, refuse_to_replace
+from numformer.support.files import (
+    as_cell,
+    atomic_write,
+    note,
+    partial_of,
+    printable,
+    refuse_to_replace,
+)
 from numformer.text.reading import read_corpus
 from numformer.text.reading.files import lines_of, read_text
 from numformer.text.reading.streaming import arriving_lines
@@ -36,7 +43,7 @@ def answer_lines(
     ):
         raise InputError(f"--output is a text file that is not the input, and cannot be {out}")
     refuse_to_replace(out, args.overwrite)
-    refuse_to_replace(out.with_name(out.name + ".partial"), args.overwrite)
+    refuse_to_replace(partial_of(out), args.overwrite)
     batches, kind = _batches(args, role, check), out.suffix.lower()
     is_device = out.exists() and not out.is_file()  # such as a named pipe
     with open(out, "wb") if is_device else atomic_write(out, keep_partial=True) as file:

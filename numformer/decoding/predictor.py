@@ -16,13 +16,21 @@ _PIECE = 128  # tokens. Each attention keeps its latest weights, and those grow 
 class Predictor:
     """A model's forward with dropout off. It runs on a twin, so the model is left as it was.
 
-    A model that is being recorded runs itself, and in the plain way, so that all of it is seen.
+    A model that is recorded or intervened on runs itself, and in the plain way.
     """
 
     def __init__(self, model: Layer) -> None:
-        self.is_recorded = is_recorded(model)
-        self.model: Any = model if self.is_recorded else shared(model).eval()
-        self._survey = Survey(self.model)
+        self._original, self._twin = model, shared(model).eval()
+        self._survey = Survey(self._twin)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Asked anew each time, since a chat may be older than the block that watches it."""
+        return is_recorded(self._original)
+
+    @property
+    def model(self) -> Any:
+        return self._original if self.is_recorded else self._twin
 
     def allows(self, shortcut: Shortcut) -> bool:
         return not self.is_recorded and self._survey.allows(shortcut)

@@ -89,12 +89,12 @@ def continuations(
     spoil the cache at every step. Instead, a text that no longer fits is cut to its last 3/4.
     """
     predictor = Predictor(model)
-    cached = cached and predictor.allows("cache")
     texts, cache = [list(prompt[-context:]) for prompt in prompts], None
     while True:
-        if cache is None:
+        may_cache = cached and predictor.allows("cache")
+        if cache is None or not may_cache:
             ids, hide = padded_on_the_left(texts)
-            cache = Cache(last_only=True) if cached else None
+            cache = Cache(last_only=True) if may_cache else None
         *_, logits = predictor.read(ids, hide, cache)
         new = [sampler.draw(row[-1], rng, text) for row, text in zip(logits, texts, strict=True)]
         yield new

@@ -296,14 +296,6 @@ LESSONS: dict[type, Lesson] = {
         "got none is not shown.",
         "The choice has no gradient, so the router learns through the gates. The balancing loss is "
         "left out here."),
-    layers.SlidingWindowAttention: Lesson(
-        "Sliding-window attention", f"{_FIXED}#A window",
-        "Q = split(query(q)), and so for K and V; H = attention(Q, repeat(K), repeat(V)); "
-        "y = output(merge(H))",
-        "~H = split(output_back(~y)); ~Q, ~K, ~V = attention_back(~H); "
-        "~q = query_back(merge(~Q)); ~k = key_back(merge(Σ_group ~K)), and so for ~v",
-        "A token sees only itself and the few tokens before it.",
-        "A window is only a mask, so no gradient goes to a key outside it."),
     layers.DeltaAttention: Lesson(
         "Delta attention", f"{_FIXED}#In a language model",
         "Q = unit(split(query(q))), and so for K; V = split(value(v)); "
@@ -323,6 +315,12 @@ LESSONS: dict[type, Lesson] = {
         "a chunk at a time.", "output=O beta=β decay=α"),
 }
 # fmt: on
+LESSONS[layers.SlidingWindowAttention] = LESSONS[layers.GroupedQueryAttention]._replace(
+    name="Sliding-window attention",
+    section=f"{_FIXED}#A window",
+    going="A token sees only itself and the few tokens before it.",
+    returning="A window is only a mask, so no gradient goes to a key outside it.",
+)
 LESSONS[layers.DeltaRuleLoop] = LESSONS[layers.DeltaRule]
 LESSONS[layers.ScaledRotaryPositions] = LESSONS[layers.RotaryPositions]
 

@@ -12,6 +12,12 @@ from typing import BinaryIO, TextIO
 from numformer.support.errors import InputError
 
 
+def partial_of(path: Path) -> Path:
+    """Where `atomic_write` writes first."""
+    real = Path(os.path.realpath(path))
+    return real.with_name(real.name + ".partial")
+
+
 @contextmanager
 def atomic_write(path: Path, *, keep_partial: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, then rename: a reader finds the old file or the new one, whole.
@@ -21,7 +27,7 @@ def atomic_write(path: Path, *, keep_partial: bool = False) -> Iterator[BinaryIO
     path = Path(os.path.realpath(path))  # a link stays a link
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is no ordinary file, and is left as it is")
-    partial = path.with_name(path.name + ".partial")
+    partial = partial_of(path)
     try:
         with open(partial, "wb") as file:
             yield file

@@ -4,10 +4,11 @@ It loads the published weights (Radford and others, 2019), writes, learns one se
 backward pass, and writes again. It leaves out dropout, and has no KV cache. It needs 2 GB of
 memory, a download of 550 MB, and:
 
-    pip install numpy huggingface_hub safetensors tokenizers
+    pip install numpy huggingface_hub safetensors "tokenizers<1"
 
 Shapes: B texts, T tokens, D features, H heads of width d, V tokens in the vocabulary.
-The gradient of the loss for `x` is `d_x`. A backward is its forward, read upwards.
+The gradient of the loss for `x` is `d_x`. Each backward goes through the lines of its
+forward, from the last to the first.
 """
 
 import json
@@ -48,7 +49,7 @@ class Linear:
     def backward(self, d_y):
         # Every token used the same weights, so sum over B and T.
         self.bias.grad += d_y.sum(axis=(0, 1))
-        self.weight.grad += np.tensordot(self.x, d_y, axes=([0, 1], [0, 1]))
+        self.weight.grad += np.tensordot(self.x, d_y, axes=([0, 1], [0, 1]))  # x.T @ d_y
         return d_y @ self.weight.value.T
 
 

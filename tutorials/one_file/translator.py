@@ -1,10 +1,11 @@
 """The Transformer of "Attention Is All You Need", whole, in one file: python translator.py
 
 It checks its own gradients, and then learns to say numbers: "2 0 4 7" is "two thousand forty
-seven". It needs only NumPy. Of the paper's model, it leaves out dropout and weight tying.
+seven". It needs only NumPy. It is the paper's post-norm model, without dropout or weight tying.
 
 Shapes: B sentences, S source tokens, T target tokens, D features, H heads of width d, Q queries,
-K keys, V words. The gradient of the loss for `x` is `d_x`. A backward is its forward, read upwards.
+K keys, V words. The gradient of the loss for `x` is `d_x`. Each backward goes through the lines of
+its forward, from the last to the first.
 """
 
 import numpy as np
@@ -70,7 +71,7 @@ class Linear:
 
     def backward(self, d_y):
         self.bias.grad += d_y.sum(axis=(0, 1))  # every token used them, so sum over B and T
-        self.weight.grad += np.tensordot(self.x, d_y, axes=([0, 1], [0, 1]))
+        self.weight.grad += np.tensordot(self.x, d_y, axes=([0, 1], [0, 1]))  # x.T @ d_y
         return d_y @ self.weight.value.T
 
 
@@ -178,7 +179,8 @@ class EncoderLayer:
     def backward(self, d_y):
         d_sum = self.norms[1].backward(d_y)
         d_sum = self.norms[0].backward(d_sum + self.feed_forward.backward(d_sum))
-        return d_sum + sum(self.self_attention.backward(d_sum))  # x was asker and context
+        d_asker, d_context = self.self_attention.backward(d_sum)  # x was both
+        return d_sum + d_asker + d_context
 
 
 class DecoderLayer:
@@ -198,7 +200,8 @@ class DecoderLayer:
         d_sum = self.norms[1].backward(d_sum + self.feed_forward.backward(d_sum))
         d_asker, d_memory = self.cross_attention.backward(d_sum)
         d_sum = self.norms[0].backward(d_sum + d_asker)
-        return d_sum + sum(self.self_attention.backward(d_sum)), d_memory
+        d_asker, d_context = self.self_attention.backward(d_sum)
+        return d_sum + d_asker + d_context, d_memory
 
 
 class Transformer:
@@ -257,17 +260,17 @@ def check_gradients(model, batch, step=1e-6):
     print(f"The gradients of all {len(parameters_of(model))} Parameters are right.")
 
 
-def train(model, numbers, steps=600):
+def train(model, numbers, steps=600, beta1=0.9, beta2=0.98):
     """With Adam, which divides a running mean of each gradient by its usual size."""
     states = [(p, np.zeros_like(p.grad), np.zeros_like(p.grad)) for p in parameters_of(model)]
     for step in range(1, steps + 1):
         loss = loss_and_gradients(model, *batch_of(rng.choice(numbers, 32)))
         rate = 0.005 * min(step / 100, 1 - step / steps)  # it warms up, and then falls to 0
         for parameter, mean, mean_square in states:
-            mean += 0.1 * (parameter.grad - mean)
-            mean_square += 0.02 * (parameter.grad**2 - mean_square)
-            size = np.sqrt(mean_square / (1 - 0.98**step)) + 1e-9  # both averages began at 0
-            parameter.value -= rate * mean / (1 - 0.9**step) / size
+            mean += (1 - beta1) * (parameter.grad - mean)
+            mean_square += (1 - beta2) * (parameter.grad**2 - mean_square)
+            size = np.sqrt(mean_square / (1 - beta2**step)) + 1e-9  # both averages began at 0
+            parameter.value -= rate * mean / (1 - beta1**step) / size
         if step % 100 == 0:
             print(f"step {step:4}  loss {loss:.3f}")
 

@@ -25,7 +25,10 @@ def patch_estimate(dice: Dice) -> Question:
             ),
             Part(
                 "Find the real effect of restoring each head alone.",
-                ["The estimate for b is exact, because the metric is linear in b."],
+                [
+                    f"The metric goes from {a * a * b} to {new_a**2 * b} and to {a * a * new_b}.",
+                    "The estimate for b was exact, because the metric is linear in b.",
+                ],
                 row(real),
             ),
         ],
@@ -33,8 +36,8 @@ def patch_estimate(dice: Dice) -> Question:
 
 
 def back_through_a_tape(dice: Dice) -> Question:
-    x, w = np.array(dice.shuffled([-2, -1, 1, 2, 3])[:2], float), dice.choice([-3, -2, 2, 3, 4])
-    d_y = np.array(dice.shuffled([-2, -1, 1, 2])[:2], float)
+    x, w = np.array(dice.shuffled([-2, 1, 3, 4])[:2], float), dice.choice([-3, -2, 2, 3, 4])
+    d_y = np.array(dice.shuffled([-2, 1, 3])[:2], float)
     values = [x, np.array(float(w)), x * w, x * w + x, (x * w + x) * x]
     tape = [(2, "multiply", [0, 1]), (3, "add", [2, 0]), (4, "multiply", [3, 0])]
     d_x, d_w, *_ = tape_gradients(values, tape, d_y)
@@ -45,7 +48,10 @@ def back_through_a_tape(dice: Dice) -> Question:
         [
             Part(
                 "Find the gradient of x.",
-                ["It was used three times. Its shares are d_y × s, then d_s, and then d_p × w."],
+                [
+                    f"s is {row(values[3])}, and d_p = d_s = d_y × x = {row(d_y * x)}.",
+                    "x was used three times. Its shares are d_y × s, then d_s, and then d_p × w.",
+                ],
                 row(d_x),
             ),
             Part(

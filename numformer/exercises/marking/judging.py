@@ -55,7 +55,8 @@ _MEASURED = Mark(
 )
 _AUTOMATIC = Mark(
     FAILED,
-    "This file seems to find its gradients with an autograd. Derive them, with plain NumPy arrays.",
+    "This file seems to find its gradients with an autograd: a library, or a class with its own +, "
+    "* or @. Derive them, and compute with plain NumPy arrays.",
     "autograd",
 )
 

@@ -26,7 +26,7 @@ Write backward for a layer that you will find in no book. Leave forward as it is
 {generated}
 
 n is a row, and j a column. Add (+=) to the .grad of each Parameter, and return d_x.
-Derive the gradients: a backward that measures them by finite differences earns nothing.
+Derive the gradients, in plain NumPy: finite differences or an autograd earn nothing.
 """
 _HINTS = (
     "Do not differentiate the whole formula at once. Go through forward from its last line to its "

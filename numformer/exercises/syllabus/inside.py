@@ -47,13 +47,15 @@ attribution = exercise(
             logit_difference,
             "one text",
             (_normal(1, 3, 5), np.array([4]), np.array([1])),
-            "Return (metric, d_logits). Only the last position counts, and there is no softmax.",
+            "result[0] is the metric, and result[1] is d_logits. Only the last position counts, and "
+            "there is no softmax.",
         ),
         function_case(
             logit_difference,
             "three texts",
             (_normal(3, 4, 5), np.array([4, 0, 2]), np.array([1, 4, 3])),
-            "Each text has its own two ids. The mean's 1 / B is in the gradient too.",
+            "Each text has its own two ids: index with np.arange(B). The mean's 1 / B is in the "
+            "gradient too.",
         ),
         function_case(
             head_estimates,
@@ -123,7 +125,7 @@ graph_order = exercise(
 
     Return an array with the output's gradient for every value. It is 1 for the output itself, and
     0 for a value that does not lead to it. Follow each road only once: the last case has a million
-    million ways from its input to its output.
+    million ways from its input to its output. If the check runs out of time, that is why.
     """,
     hints=(
         "A value may hand its gradient on only when all of its shares have arrived.",
@@ -195,8 +197,8 @@ tape = exercise(
     "multiply", "matmul" and "tanh". The first three may broadcast, so copy your unbroadcast into
     this file. A matmul's inputs have two axes or more.
 
-    Return a list with the gradient of each value, in that value's shape. It is all zeros for a
-    value that does not lead to the output.
+    Return a list with the gradient of each value, in that value's shape. For a value that does not
+    lead to the output, it is all zeros, and not None.
     """,
     hints=(
         "Read the tape from its end. Each step turns its result's gradient into a share for each "
@@ -212,10 +214,17 @@ tape = exercise(
         function_case(tape_gradients, about, _taped(shapes, steps), advice)
         for about, shapes, steps, advice in [
             (
+                "a * b",
+                [(3,), (3,)],
+                "multiply 0 1",
+                "Return a gradient for every value. The last one's is d_output. In a * b, each "
+                "input gets that times the other input.",
+            ),
+            (
                 "tanh(a * b)",
                 [(3,), (3,)],
                 "multiply 0 1, tanh 2",
-                "Return a gradient for every value, the last one too. Go from the last step.",
+                "Go from the last step. The slope of tanh is 1 - result**2.",
             ),
             (
                 "x * x + x, with a step that leads nowhere",

@@ -85,9 +85,11 @@ class Conversation:
         """
         cache, self._cache = self._cache, None  # so that Ctrl-C leaves no half-filled one
         agreed = common_length(self._cached, ids[:-1])
-        if cache is not None and (cache.can_truncate or agreed == cache.length):
+        if not self._predictor.allows("cache"):
+            cache = None
+        elif cache is not None and (cache.can_truncate or agreed == cache.length):
             cache.truncate(agreed)
-        elif self._predictor.allows("cache"):
+        else:
             cache = Cache(last_only=True)
         new = ids if cache is None else ids[cache.length :]
         *_, logits = self._predictor.read(np.array([new]), None, cache)
