@@ -18,7 +18,7 @@ Change = Callable[[Array], Any] | Layer
 
 @contextmanager
 def intervene(model: Layer, changes: Mapping[str, Change]) -> Iterator[None]:
-    """While the block runs, `changes[path](output)` replaces the output of the layer at `path`.
+    """While the block runs, each function's result replaces the output of the layer at its path.
 
     The paths are those of `record`. The function is given a copy, which it may write into. For
     backward, it must leave each element as it is, or put a constant there. The gradient goes on

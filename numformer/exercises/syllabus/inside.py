@@ -47,8 +47,8 @@ attribution = exercise(
             logit_difference,
             "one text",
             (_normal(1, 3, 5), np.array([4]), np.array([1])),
-            "result[0] is the metric, and result[1] is d_logits. Only the last position counts, and "
-            "there is no softmax.",
+            "result[0] is the metric, and result[1] is d_logits. Only the last position counts, "
+            "and there is no softmax.",
         ),
         function_case(
             logit_difference,

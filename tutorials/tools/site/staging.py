@@ -40,7 +40,8 @@ def stage(folder: Path, wheel: str, address: str, edition: Edition) -> None:
             heading = f"---\norphan: true\nnosearch: true\n---\n# `{path}`"
             if path.startswith("tutorials/one_file/"):
                 shutil.copy(ROOT / path, file.with_suffix(""))
-                link = f"{{download}}`{t('Download this file')} <{file.stem}>`"
+                label = t("Download this file")
+                link = f"{{download}}`{label} <{file.stem}>`"
                 text = f"{heading}\n\n{link}\n\n{side_by_side(text)}"
             else:
                 text = f"{heading}\n\n`````{language}\n{text}`````\n"
