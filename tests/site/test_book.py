@@ -194,3 +194,18 @@ def test_without_python_the_page_says_so_and_the_rest_works(visit, lost):
         page.wait_for_selector("#sentence:has-text('Katze')")
     assert all("ERR_FAILED" in fault for fault in visitor.faults)
     visitor.faults.clear()
+
+
+@pytest.mark.parametrize("name", ["translator", "gpt2"])
+def test_a_one_file_model_has_forward_beside_backward_where_there_is_room(site, visit, name):
+    for options, is_beside in [
+        ({"viewport": {"width": 1280, "height": 650}}, True),
+        (PHONE, False),
+    ]:
+        page = visit(**options).open(f"source/tutorials/one_file/{name}.py.html")
+        forward, backward = page.locator(".side-by-side").first.locator("pre").all()
+        assert "def forward" in forward.inner_text() and "def backward" in backward.inner_text()
+        assert (forward.bounding_box()["y"] == backward.bounding_box()["y"]) == is_beside
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    file = site / "source/tutorials/one_file" / page.get_attribute("a.download", "href")
+    assert file.read_bytes() == (ROOT / f"tutorials/one_file/{name}.py").read_bytes()

@@ -80,8 +80,9 @@ function followReading() {
 }
 
 fillInAddress();
+const isOneFile = article.querySelector(".side-by-side"); // which is downloaded whole
 for (const code of article.querySelectorAll("div:not(.highlight-output) > div.highlight")) {
-  if (!code.closest(".cell"))
+  if (!code.closest(".cell") && !isOneFile)
     code.parentElement.after(
       el(
         "div.tools",
