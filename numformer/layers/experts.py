@@ -1,8 +1,8 @@
 """A mixture of experts, after Mixtral (Jiang and others, 2024): each token visits a few networks.
 
-It departs from the paper in two ways. It has the balancing loss of the Switch Transformer (Fedus
-and others, 2022), which that paper does not describe. And with top_k=1 the gate is by default not
-renormalised, since it would then always be 1. As in Mixtral, an expert takes any number of tokens.
+It departs from the paper in two ways. It adds the balancing loss of the Switch Transformer (Fedus
+and others, 2022). And with top_k=1 the gate is by default not renormalised, since it would then
+always be 1. As in Mixtral, an expert takes any number of tokens.
 """
 
 from collections.abc import Callable, Sequence

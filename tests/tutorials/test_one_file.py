@@ -78,7 +78,7 @@ def test_the_translators_logits_loss_and_gradients_are_the_librarys():
     loss = criterion.forward(logits, batch[2])
     ours.backward(criterion.backward())
     np.testing.assert_allclose(theirs.forward(*batch[:2]), logits, atol=1e-12)
-    assert file["loss_and_gradients"](theirs, *batch) == pytest.approx(loss, abs=1e-12)
+    assert file["loss_and_gradients"](theirs, batch) == pytest.approx(loss, abs=1e-12)
     for parameter, twin, turn in pairs:
         np.testing.assert_allclose(twin.grad, turn(parameter.grad), atol=1e-12)
 

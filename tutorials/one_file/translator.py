@@ -10,6 +10,7 @@ its forward, from the last to the first.
 
 import numpy as np
 
+Array = np.ndarray
 rng = np.random.default_rng(0)
 
 # 1. Data
@@ -23,7 +24,7 @@ WORDS += ONES[1:] + TEENS + TENS
 PAD, START, END = 0, 1, 2
 
 
-def in_words(number):
+def in_words(number: int) -> str:
     for size, name in [(1000, "thousand"), (100, "hundred")]:
         if number >= size:
             return f"{ONES[number // size]} {name} {in_words(number % size)}"
@@ -31,13 +32,13 @@ def in_words(number):
     return (ONES + TEENS)[number] if tens < 2 else f"{TENS[tens - 2]} {ONES[ones]}"
 
 
-def padded(sentences):
+def padded(sentences: list[list[str]]) -> Array:
     """Lists of words -> (B, length) ids."""
     length = max(map(len, sentences))
     return np.array([[*map(WORDS.index, s)] + [PAD] * (length - len(s)) for s in sentences])
 
 
-def batch_of(numbers):
+def batch_of(numbers: Array | list[int]) -> tuple[Array, ...]:
     """The source, what the decoder reads, and what it should say: the same, one token ahead."""
     source = padded([[*str(number), "<end>"] for number in numbers])
     target = padded([["<start>", *in_words(number).split(), "<end>"] for number in numbers])
@@ -48,11 +49,11 @@ def batch_of(numbers):
 
 
 class Parameter:
-    def __init__(self, value):
+    def __init__(self, value: Array) -> None:
         self.value, self.grad = value, np.zeros_like(value)
 
 
-def parameters_of(held):
+def parameters_of(held: object) -> list[Parameter]:
     """Every Parameter in a layer, in its children, and in lists of them."""
     if isinstance(held, Parameter):
         return [held]
@@ -61,15 +62,15 @@ def parameters_of(held):
 
 
 class Linear:
-    def __init__(self, d_in, d_out):
+    def __init__(self, d_in: int, d_out: int) -> None:
         self.weight = Parameter(rng.uniform(-1, 1, (d_in, d_out)) / d_in**0.5)
         self.bias = Parameter(np.zeros(d_out))
 
-    def forward(self, x):
+    def forward(self, x: Array) -> Array:
         self.x = x  # (B, T, d_in)
         return x @ self.weight.value + self.bias.value
 
-    def backward(self, d_y):
+    def backward(self, d_y: Array) -> Array:
         self.bias.grad += d_y.sum(axis=(0, 1))  # every token used them, so sum over B and T
         self.weight.grad += np.tensordot(self.x, d_y, axes=([0, 1], [0, 1]))  # x.T @ d_y
         return d_y @ self.weight.value.T
@@ -78,31 +79,31 @@ class Linear:
 class TokenInput:
     """Each id's row of a table, plus waves that mark its position. (B, T) -> (B, T, D)."""
 
-    def __init__(self, vocab_size, d_model):
+    def __init__(self, vocab_size: int, d_model: int) -> None:
         self.weight = Parameter(rng.normal(size=(vocab_size, d_model)) / d_model**0.5)
 
-    def forward(self, ids):
+    def forward(self, ids: Array) -> Array:
         self.ids, d_model = ids, self.weight.value.shape[1]
         position, column = np.ogrid[: ids.shape[1], :d_model]
         angle = position / 10000 ** (2 * (column // 2) / d_model)  # (T, D)
         waves = np.where(column % 2 == 0, np.sin(angle), np.cos(angle))
         return self.weight.value[ids] * d_model**0.5 + waves
 
-    def backward(self, d_y):
+    def backward(self, d_y: Array) -> None:
         # A token that occurs twice must get both gradients.
         np.add.at(self.weight.grad, self.ids, d_y * d_y.shape[-1] ** 0.5)
 
 
 class LayerNorm:
-    def __init__(self, d_model):
+    def __init__(self, d_model: int) -> None:
         self.gain, self.bias = Parameter(np.ones(d_model)), Parameter(np.zeros(d_model))
 
-    def forward(self, x):
+    def forward(self, x: Array) -> Array:
         self.std = np.sqrt(x.var(axis=-1, keepdims=True) + 1e-6)  # (B, T, 1)
         self.normed = (x - x.mean(axis=-1, keepdims=True)) / self.std
         return self.normed * self.gain.value + self.bias.value
 
-    def backward(self, d_y):
+    def backward(self, d_y: Array) -> Array:
         self.bias.grad += d_y.sum(axis=(0, 1))
         self.gain.grad += (d_y * self.normed).sum(axis=(0, 1))
         d_normed = d_y * self.gain.value
@@ -112,39 +113,39 @@ class LayerNorm:
 
 
 class FeedForward:
-    def __init__(self, d_model, d_ff):
+    def __init__(self, d_model: int, d_ff: int) -> None:
         self.expand, self.contract = Linear(d_model, d_ff), Linear(d_ff, d_model)
 
-    def forward(self, x):
+    def forward(self, x: Array) -> Array:
         self.hidden = np.maximum(self.expand.forward(x), 0)  # ReLU
         return self.contract.forward(self.hidden)
 
-    def backward(self, d_y):
+    def backward(self, d_y: Array) -> Array:
         d_hidden = self.contract.backward(d_y)
         return self.expand.backward(d_hidden * (self.hidden > 0))
 
 
-def softmax(x):
+def softmax(x: Array) -> Array:
     exps = np.exp(x - x.max(axis=-1, keepdims=True))
     return exps / exps.sum(axis=-1, keepdims=True)
 
 
-def split_heads(x, num_heads):
+def split_heads(x: Array, num_heads: int) -> Array:
     return x.reshape(*x.shape[:2], num_heads, -1).swapaxes(1, 2)  # (B, T, D) -> (B, H, T, d)
 
 
-def merge_heads(x):
+def merge_heads(x: Array) -> Array:
     return x.swapaxes(1, 2).reshape(len(x), x.shape[2], -1)  # and back
 
 
 class MultiHeadAttention:
     """x, (B, Q, D), asks, and the context, (B, K, D), answers. `hide` is True at hidden keys."""
 
-    def __init__(self, d_model, num_heads):
+    def __init__(self, d_model: int, num_heads: int) -> None:
         self.num_heads = num_heads
         self.query, self.key, self.value, self.output = (Linear(d_model, d_model) for _ in range(4))
 
-    def forward(self, x, context, hide):
+    def forward(self, x: Array, context: Array, hide: Array) -> Array:
         self.q = split_heads(self.query.forward(x), self.num_heads)  # (B, H, Q, d)
         self.k = split_heads(self.key.forward(context), self.num_heads)  # (B, H, K, d)
         self.v = split_heads(self.value.forward(context), self.num_heads)
@@ -152,7 +153,7 @@ class MultiHeadAttention:
         self.weights = softmax(np.where(hide, -np.inf, scores))  # (B, H, Q, K)
         return self.output.forward(merge_heads(self.weights @ self.v))
 
-    def backward(self, d_out):
+    def backward(self, d_out: Array) -> tuple[Array, Array]:
         d_heads = split_heads(self.output.backward(d_out), self.num_heads)
         d_v = self.weights.swapaxes(2, 3) @ d_heads
         d_weights = d_heads @ self.v.swapaxes(2, 3)
@@ -167,16 +168,16 @@ class MultiHeadAttention:
 
 
 class EncoderLayer:
-    def __init__(self, d_model, num_heads, d_ff):
+    def __init__(self, d_model: int, num_heads: int, d_ff: int) -> None:
         self.self_attention = MultiHeadAttention(d_model, num_heads)
         self.feed_forward = FeedForward(d_model, d_ff)
         self.norms = [LayerNorm(d_model) for _ in range(2)]
 
-    def forward(self, x, hide):
+    def forward(self, x: Array, hide: Array) -> Array:
         x = self.norms[0].forward(x + self.self_attention.forward(x, x, hide))
         return self.norms[1].forward(x + self.feed_forward.forward(x))
 
-    def backward(self, d_y):
+    def backward(self, d_y: Array) -> Array:
         d_sum = self.norms[1].backward(d_y)
         d_sum = self.norms[0].backward(d_sum + self.feed_forward.backward(d_sum))
         d_asker, d_context = self.self_attention.backward(d_sum)  # x was both
@@ -184,18 +185,18 @@ class EncoderLayer:
 
 
 class DecoderLayer:
-    def __init__(self, d_model, num_heads, d_ff):
+    def __init__(self, d_model: int, num_heads: int, d_ff: int) -> None:
         self.self_attention = MultiHeadAttention(d_model, num_heads)
         self.cross_attention = MultiHeadAttention(d_model, num_heads)
         self.feed_forward = FeedForward(d_model, d_ff)
         self.norms = [LayerNorm(d_model) for _ in range(3)]
 
-    def forward(self, x, memory, hide, hide_memory):
+    def forward(self, x: Array, memory: Array, hide: Array, hide_memory: Array) -> Array:
         x = self.norms[0].forward(x + self.self_attention.forward(x, x, hide))
         x = self.norms[1].forward(x + self.cross_attention.forward(x, memory, hide_memory))
         return self.norms[2].forward(x + self.feed_forward.forward(x))
 
-    def backward(self, d_y):
+    def backward(self, d_y: Array) -> tuple[Array, Array]:
         d_sum = self.norms[2].backward(d_y)
         d_sum = self.norms[1].backward(d_sum + self.feed_forward.backward(d_sum))
         d_asker, d_memory = self.cross_attention.backward(d_sum)
@@ -205,36 +206,39 @@ class DecoderLayer:
 
 
 class Transformer:
-    def __init__(self, vocab_size, d_model, num_heads, d_ff, num_layers):
+    def __init__(
+        self, vocab_size: int, d_model: int, num_heads: int, d_ff: int, num_layers: int
+    ) -> None:
         self.source_input, self.target_input = (TokenInput(vocab_size, d_model) for _ in range(2))
         self.encoder = [EncoderLayer(d_model, num_heads, d_ff) for _ in range(num_layers)]
         self.decoder = [DecoderLayer(d_model, num_heads, d_ff) for _ in range(num_layers)]
         self.output = Linear(d_model, vocab_size)
 
-    def forward(self, source_ids, ids):
+    def forward(self, source_ids: Array, ids: Array) -> Array:
         hide_source = (source_ids == PAD)[:, None, None, :]  # (B, 1, 1, S)
         hide = (ids == PAD)[:, None, None, :] | ~np.tri(ids.shape[1], dtype=bool)  # and the future
         memory = self.source_input.forward(source_ids)  # (B, S, D)
-        for layer in self.encoder:
-            memory = layer.forward(memory, hide_source)
+        for encoder_layer in self.encoder:
+            memory = encoder_layer.forward(memory, hide_source)
         x = self.target_input.forward(ids)  # (B, T, D)
-        for layer in self.decoder:
-            x = layer.forward(x, memory, hide, hide_source)
+        for decoder_layer in self.decoder:
+            x = decoder_layer.forward(x, memory, hide, hide_source)
         return self.output.forward(x)  # the logits, (B, T, V)
 
-    def backward(self, d_logits):
-        d_x, d_memory = self.output.backward(d_logits), 0
-        for layer in reversed(self.decoder):
-            d_x, share = layer.backward(d_x)
+    def backward(self, d_logits: Array) -> None:
+        d_x, d_memory = self.output.backward(d_logits), np.zeros(())
+        for decoder_layer in reversed(self.decoder):
+            d_x, share = decoder_layer.backward(d_x)
             d_memory = d_memory + share  # every decoder layer read the memory
         self.target_input.backward(d_x)
-        for layer in reversed(self.encoder):
-            d_memory = layer.backward(d_memory)
+        for encoder_layer in reversed(self.encoder):
+            d_memory = encoder_layer.backward(d_memory)
         self.source_input.backward(d_memory)
 
 
-def loss_and_gradients(model, source_ids, ids, target_ids):
+def loss_and_gradients(model: Transformer, batch: tuple[Array, ...]) -> float:
     """Returns the mean cross-entropy of the real targets, and leaves each Parameter's gradient."""
+    source_ids, ids, target_ids = batch
     probs = softmax(model.forward(source_ids, ids))  # (B, T, V)
     wanted, real = np.eye(probs.shape[-1])[target_ids], target_ids != PAD
     for parameter in parameters_of(model):
@@ -246,25 +250,26 @@ def loss_and_gradients(model, source_ids, ids, target_ids):
 # 4. Check, train and translate
 
 
-def check_gradients(model, batch, step=1e-6):
+def check_gradients(model: Transformer, batch: tuple[Array, ...], step: float = 1e-6) -> None:
     """Move each Parameter in a random direction. Does the loss change as its gradient says?"""
     for parameter in parameters_of(model):
-        loss_and_gradients(model, *batch)
+        loss_and_gradients(model, batch)
         start, direction, losses = parameter.value, rng.normal(size=parameter.value.shape), []
         claimed = np.vdot(parameter.grad, direction)
         for shift in (step, -step):
             parameter.value = start + shift * direction
-            losses.append(loss_and_gradients(model, *batch))
+            losses.append(loss_and_gradients(model, batch))
         parameter.value = start
         assert abs((losses[0] - losses[1]) / (2 * step) - claimed) < 1e-6, "a gradient is wrong"
     print(f"The gradients of all {len(parameters_of(model))} Parameters are right.")
 
 
-def train(model, numbers, steps=600, beta1=0.9, beta2=0.98):
+def train(model: Transformer, numbers: Array | list[int], steps: int = 600) -> None:
     """With Adam, which divides a running mean of each gradient by its usual size."""
+    beta1, beta2 = 0.9, 0.98
     states = [(p, np.zeros_like(p.grad), np.zeros_like(p.grad)) for p in parameters_of(model)]
     for step in range(1, steps + 1):
-        loss = loss_and_gradients(model, *batch_of(rng.choice(numbers, 32)))
+        loss = loss_and_gradients(model, batch_of(rng.choice(numbers, 32)))
         rate = 0.005 * min(step / 100, 1 - step / steps)  # it warms up, and then falls to 0
         for parameter, mean, mean_square in states:
             mean += (1 - beta1) * (parameter.grad - mean)
@@ -275,7 +280,7 @@ def train(model, numbers, steps=600, beta1=0.9, beta2=0.98):
             print(f"step {step:4}  loss {loss:.3f}")
 
 
-def translate(model, number):
+def translate(model: Transformer, number: int) -> list[str]:
     """Greedy decoding: add the likeliest token, again and again."""
     source_ids, ids = batch_of([number])[0], [START]
     while ids[-1] != END and len(ids) < 10:

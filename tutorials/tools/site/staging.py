@@ -54,12 +54,7 @@ def stage(folder: Path, wheel: str, address: str, edition: Edition) -> None:
             text = "".join(_piece(piece, page, here, waiting, edition) for piece in pieces)
             text = text.replace("\n", f"\n\n{_below_the_title(path, wheel, edition)}\n", 1)
         if path == "tutorials/README.md":
-            for part in re.split(r"(?m)^### ", edition.page(path)[1].split("\n## ")[1])[1:]:
-                caption, stems = (
-                    part.partition("\n")[0],
-                    re.findall(r"\| \[.*\((\d\d-.*)\.md\)", part),
-                )
-                text += _contents(caption, stems) if stems else ""
+            text += _parts_of_the_course(edition.page(path)[1])
             overview = t("Install, and overview") + " </docs/overview>"
             text += _contents(
                 t("The manual"),
@@ -67,6 +62,15 @@ def stage(folder: Path, wheel: str, address: str, edition: Edition) -> None:
             )
         file.write_text(text, encoding="utf-8")
     _stage_slides(folder / "slides", edition)
+
+
+def _parts_of_the_course(readme: str) -> str:
+    """A list of contents for each "###" heading that has a table of chapters under it."""
+    contents = ""
+    for caption, body in re.findall(r"(?ms)^### (.*?)$(.*?)(?=^#|\Z)", readme):
+        if stems := re.findall(r"(?m)^\| \d+ \| \[.*\]\((\d\d-[\w-]+)\.md\)", body):
+            contents += _contents(caption, stems)
+    return contents
 
 
 def _stage_slides(folder: Path, edition: Edition) -> None:
