@@ -189,7 +189,8 @@ def _experts(b: Bench) -> Case:
 
 
 def _sliding_window(b: Bench) -> Case:
-    layer = layers.SlidingWindowAttention(b.width, b.sizes.heads, 1, window=2, rng=b.rng)
+    heads = b.sizes.heads
+    layer = layers.SlidingWindowAttention(b.width, heads, 1, window=2, dropout=0.2, rng=b.rng)
     return case(layer, b.target, b.source, b.normal(*b.source.shape), hide=b.hide_source)
 
 

@@ -20,9 +20,9 @@ from tutorials.tools.site.side_by_side import side_by_side
 FOLDER = COURSE / "one_file"
 IMPORTS = {
     "translator": {"numpy"},
-    "gpt2": {"json", "math", "sys", "pathlib", "numpy", "huggingface_hub", "safetensors"},
+    "gpt2": {"json", "math", "pathlib", "sys", "typing", "numpy"}
+    | {"huggingface_hub", "safetensors", "tokenizers"},
 }
-IMPORTS["gpt2"].add("tokenizers")
 
 
 def run_alone(name, folder):
