@@ -53,13 +53,8 @@ def _inputs(heads: int, length: int, width: int) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     query, key, value = rng.standard_normal((3, 1, heads, length, width), np.float32)
     beta, forgotten = rng.random((2, 1, heads, length), np.float32)
-    return [
-        query,
-        key / np.linalg.norm(key, axis=-1, keepdims=True),
-        value,
-        beta,
-        1 - forgotten / 4,
-    ]
+    key /= np.linalg.norm(key, axis=-1, keepdims=True)
+    return [query, key, value, beta, 1 - forgotten / 4]
 
 
 def _there_and_back(layer: nf.Layer, inputs: list[np.ndarray]) -> tuple:

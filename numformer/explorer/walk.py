@@ -26,18 +26,8 @@ from numformer.recording import Call
 
 _RIVALS, _RIVALS_OF_A_WORD = 12, 5  # of the tokens that were not wanted, how many are shown
 _ROUNDING = 1e-10  # a gradient that is shorter than this is zero
-_NAMED_BY_CLASS: tuple[str, ...] = (
-    MODEL,
-    LOSS,
-    "sublayer",
-    "heads",
-    "attention",
-    "norm",
-    "relu",
-    "gelu",
-    "silu",
-)
-_NAMED_BY_CLASS += ("rule",)
+_NAMED_BY_CLASS = {MODEL, LOSS, "sublayer", "heads", "attention", "rule", "norm"}
+_NAMED_BY_CLASS |= {"relu", "gelu", "silu"}
 
 
 @dataclass(frozen=True)

@@ -58,10 +58,7 @@ class TextModel:
         if len(ids) > (limit := min(MAX_ATTENTION_TOKENS, self._limit)):
             raise InputError(f"the text has {len(ids):,} tokens, and the limit is {limit}")
         model = Predictor(self.model).model
-        with (
-            in_eval_mode(model),
-            record(model),
-        ):  # so that even a Recomputed layer keeps its weights
+        with in_eval_mode(model), record(model):  # so that a Recomputed layer keeps its weights
             model.forward(np.array([ids]))
         maps: dict[int, Array | None] = {}
         for _, layer in named_layers(model):

@@ -28,9 +28,7 @@ def simplified(source: str) -> str:
         source = re.sub(pattern, _without_its_if, source, flags=re.MULTILINE)
     for pattern in _DROPPED:
         source = re.sub(pattern, "", source, flags=re.MULTILINE)
-    source = re.sub(
-        r"(?m)^(    \w+): Array(?=  #)", r"\1: np.ndarray", source
-    )  # a dataclass's field
+    source = re.sub(r"(?m)^(    \w+): Array(?=  #)", r"\1: np.ndarray", source)  # in a dataclass
     return re.sub(r"wanted\((\w+), cache\)", r"\1", source)
 
 

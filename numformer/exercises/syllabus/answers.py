@@ -5,13 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from numformer.core import Array, Layer, Parameter, Seed
-from numformer.layers import (
-    GELUFeedForward,
-    LayerNorm,
-    Linear,
-    MultiHeadAttention,
-    look_ahead_mask,
-)
+from numformer.layers import GELUFeedForward, LayerNorm, Linear, MultiHeadAttention, look_ahead_mask
 from numformer.layers.sums import as_rows
 from numformer.support.special_tokens import END_ID, START_ID
 

@@ -125,10 +125,7 @@ class Translator:
         target = [*written, self._framing.end_id][: self.model.config.max_length]
         decoder_input = [self._framing.start_id, *target[:-1]]
         model = Predictor(self.model).model
-        with (
-            in_eval_mode(model),
-            record(model),
-        ):  # so that even a Recomputed layer keeps its weights
+        with in_eval_mode(model), record(model):  # so that a Recomputed layer keeps its weights
             model.forward(pad([source]), pad([decoder_input]))
         return AttentionMaps(
             translation=self._decode(written),
